@@ -1,0 +1,34 @@
+"""The cache folder and downloads, both left to pooch."""
+
+from pathlib import Path
+from typing import Any
+
+from ._catalog import Entry
+from ._search import Copy
+
+INSTALL_COMMAND = 'pip install "fastsampler[download]"'
+
+
+def cache_folder() -> Path:
+    """Return the user's cache folder for this package, which may not exist yet."""
+    return Path(_import_pooch("root=None (the cache folder)").os_cache("fastsampler"))
+
+
+def fetch(entry: Entry, folder: Path) -> Copy:
+    """Download into `folder`. A file gets its name only once its checksum has matched."""
+    pooch = _import_pooch("download=True")
+    return [
+        Path(pooch.retrieve(entry.url + name, f"sha256:{digest}", name, folder, progressbar=True))
+        for name, digest in entry.sha256.items()
+    ]
+
+
+def _import_pooch(purpose: str) -> Any:
+    try:
+        import pooch
+    except ImportError as error:
+        raise ImportError(
+            f"{purpose} needs pooch. Run {INSTALL_COMMAND}, "
+            "or pass a root that holds the dataset's files."
+        ) from error
+    return pooch
