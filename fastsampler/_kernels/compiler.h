@@ -1,0 +1,27 @@
+/* The few things that compilers spell differently. */
+#ifndef FS_COMPILER_H
+#define FS_COMPILER_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#ifdef _MSC_VER
+#include <intrin.h>
+#define FS_INLINE static __forceinline
+#define FS_NOINLINE static __declspec(noinline)
+#define FS_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#define FS_MULTIPLY_HIGH(a, b) __umulh(a, b)
+#else
+#define FS_INLINE static inline __attribute__((always_inline))
+#define FS_NOINLINE static __attribute__((noinline))
+#define FS_PREFETCH(address) __builtin_prefetch(address)
+#define FS_MULTIPLY_HIGH(a, b) ((uint64_t)(((unsigned __int128)(a) * (b)) >> 64))
+#endif
+
+#define FS_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define FS_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define FS_ABS(a) ((a) < 0 ? -(a) : (a))
+#define FS_CACHE_LINE 64
+
+#endif

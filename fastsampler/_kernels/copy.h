@@ -1,0 +1,64 @@
+/* Moving bytes in pieces of constant size, which compile to single instructions. */
+#ifndef FS_COPY_H
+#define FS_COPY_H
+
+#include "kernels.h"
+
+/* Runs `call` with the constant PIECE: the largest power of two, up to 64, that fits in `bytes`. */
+#define WITH_PIECE(bytes, call)                         \
+    do {                                                \
+        if ((bytes) >= 64) { enum { PIECE = 64 }; call; }      \
+        else if ((bytes) >= 32) { enum { PIECE = 32 }; call; } \
+        else if ((bytes) >= 16) { enum { PIECE = 16 }; call; } \
+        else if ((bytes) >= 8) { enum { PIECE = 8 }; call; }   \
+        else if ((bytes) >= 4) { enum { PIECE = 4 }; call; }   \
+        else if ((bytes) >= 2) { enum { PIECE = 2 }; call; }   \
+        else if ((bytes) >= 1) { enum { PIECE = 1 }; call; }   \
+    } while (0)
+
+/* As WITH_PIECE, and with SIZE for `bytes`: a constant too, where it is exactly one piece. */
+#define WITH_SIZE(bytes, call)                                             \
+    WITH_PIECE(bytes, if ((bytes) == PIECE) { enum { SIZE = PIECE }; call; } \
+                      else { const ptrdiff_t SIZE = (bytes); call; })
+
+/* The last piece overlaps the one before, so no byte outside either range is touched. */
+FS_INLINE void copy_pieces(char *restrict to, const char *restrict from, ptrdiff_t bytes,
+                           ptrdiff_t piece) {
+    if (piece < 64) {
+        memcpy(to, from, (size_t)piece);
+    } else {
+        for (ptrdiff_t at = 0; at < bytes - piece; at += piece) {
+            memcpy(to + at, from + at, (size_t)piece);
+#ifdef __GNUC__
+            __asm__("" : "+r"(at)); /* or the loop is turned back into a call to memcpy */
+#endif
+        }
+    }
+    memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
+}
+
+FS_INLINE void copy_line(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                         ptrdiff_t count, ptrdiff_t bytes, ptrdiff_t piece) {
+    for (ptrdiff_t i = 0; i < count; i++)
+        copy_pieces(to + i * to_step, from + i * from_step, bytes, piece);
+}
+
+/* `count` cells of `bytes` each, at any steps. */
+FS_NOINLINE void copy_cells(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                            ptrdiff_t count, ptrdiff_t bytes) {
+    WITH_SIZE(bytes, copy_line(to, to_step, from, from_step, count, SIZE, PIECE));
+}
+
+FS_INLINE void prefetch_bytes(const char *start, ptrdiff_t bytes) {
+    for (ptrdiff_t at = 0; at < bytes; at += FS_CACHE_LINE) FS_PREFETCH(start + at);
+    FS_PREFETCH(start + bytes - 1);
+}
+
+FS_INLINE int64_t row_start(const fs_array *array, int64_t row) {
+    const fs_part *part = array->parts;
+    for (ptrdiff_t left = array->part_count; left > 1; left -= left / 2)
+        part += (left / 2) & -(ptrdiff_t)(part[left / 2].first_row <= row);
+    return part->base + (row - part->first_row) * part->stride;
+}
+
+#endif

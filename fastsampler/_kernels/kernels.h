@@ -1,0 +1,87 @@
+/* What a backend offers the core. Kernels trust their arguments: the core checks them. */
+#ifndef FS_KERNELS_H
+#define FS_KERNELS_H
+
+#include "compiler.h"
+
+#define FS_MAX_DIMS 64
+#define FS_CIPHER_ROUNDS 12
+#define FS_PARITY_BIT 62 /* where a ticket carries the parity of its pass */
+
+/* A permutation of 0..length-1. */
+typedef struct {
+    int64_t length;
+    int rounds;
+    int low_bits;
+    uint32_t high_radix;
+    uint32_t keys[FS_CIPHER_ROUNDS][2];
+} fs_cipher;
+
+/* A column of an alias table: itself below `threshold`, otherwise `alias`. */
+typedef struct {
+    uint64_t threshold;
+    int64_t alias;
+} fs_alias;
+
+/* One array among several that stand end to end. */
+typedef struct {
+    int64_t first_row, base, stride;
+} fs_part;
+
+/* Rows in memory. A row is a grid of `dims` dimensions whose cells are `run` adjacent bytes. */
+typedef struct {
+    const fs_part *parts;
+    ptrdiff_t part_count;
+    ptrdiff_t row_bytes, run;
+    int dims;
+    ptrdiff_t shape[FS_MAX_DIMS], strides[FS_MAX_DIMS];
+} fs_array;
+
+/* The rows of one batch, and what their random draws are keyed by. */
+typedef struct {
+    const int64_t *rows, *tickets;
+    ptrdiff_t count;
+    ptrdiff_t known; /* rows beyond `count` belong to the next batch, and may be prefetched */
+    int consecutive;
+    uint64_t epoch;
+    int64_t first_place; /* of the global batch */
+    int64_t offset;      /* of these rows in the global batch */
+    int64_t real;        /* rows of the global batch; padding repeats them */
+} fs_batch;
+
+enum { FS_UINT8, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
+enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE };
+
+/* An image program and the images that it was compiled for. */
+typedef struct {
+    const double *code;
+    uint64_t key;
+    int is_mask;
+    ptrdiff_t channels, height, width;
+    ptrdiff_t channel_stride, row_stride, pixel_stride;
+    ptrdiff_t most_pixels; /* of any image on the way */
+    int type, out_type, out_planar;
+    ptrdiff_t item, out_bytes;
+} fs_program;
+
+typedef struct {
+    void (*draw_slots)(int64_t *out, ptrdiff_t count, uint64_t key, int64_t place, int64_t fill,
+                       int draining);
+    void (*shuffle_table)(uint16_t *table, ptrdiff_t length, uint64_t key);
+    void (*widen_table)(int64_t *out, const uint16_t *table, ptrdiff_t count);
+    void (*encipher)(int64_t *out, ptrdiff_t count, const fs_cipher *cipher, int64_t place);
+    void (*count_up)(int64_t *out, ptrdiff_t count, int64_t first);
+    void (*locate)(int64_t *out, const fs_array *array, const int64_t *rows, ptrdiff_t count);
+    uint64_t (*survey)(const int64_t *rows, ptrdiff_t count, int *consecutive);
+    void (*build_alias)(fs_alias *table, const double *weights, ptrdiff_t length, int64_t *work);
+    void (*draw_alias)(int64_t *out, ptrdiff_t count, const fs_alias *table, int64_t length,
+                       uint64_t key, int64_t place);
+    void (*race)(double *times, const double *weights, ptrdiff_t count, uint64_t key);
+    void (*exchange)(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
+                     ptrdiff_t count, ptrdiff_t bytes);
+    void (*gather)(char *out, const fs_array *array, const fs_batch *batch);
+    int (*augment)(char *out, const fs_array *array, const fs_batch *batch,
+                   const fs_program *program);
+} fs_kernels;
+
+#endif

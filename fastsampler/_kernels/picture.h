@@ -1,0 +1,216 @@
+/* One image on its way through a program, and the copies that change its form in memory. */
+#ifndef FS_PICTURE_H
+#define FS_PICTURE_H
+
+#include "copy.h"
+
+/* Pixels anywhere in memory. Crops and flips only move this view; strides may be negative. */
+typedef struct {
+    const char *data;
+    ptrdiff_t height, width;
+    ptrdiff_t channel_stride, row_stride, pixel_stride;
+} view;
+
+typedef struct {
+    view at;
+    ptrdiff_t channels, item;
+    int type;
+    int planar;  /* the form that copies take: planes, or interleaved channels */
+    int owned;   /* `at` lies in scratch, and may be written */
+    int checked; /* known to lie in 0..unit */
+    float unit;  /* the stored number that means 1, before any normalisation */
+    /* If `normalised`, a number means (number - shift[channel]) * scale[channel]. */
+    int normalised;
+    float *shift, *scale;
+    char *spare, *used; /* two scratch images that take turns */
+    float *patterns;    /* see interleaved_patterns */
+} picture;
+
+FS_INLINE view dense_view(const picture *p, const char *data, ptrdiff_t height, ptrdiff_t width,
+                          int planar) {
+    const ptrdiff_t pixel = planar ? p->item : p->item * p->channels;
+    return (view){data, height, width, planar ? height * width * p->item : p->item,
+                  width * pixel, pixel};
+}
+
+FS_INLINE view window(view v, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width) {
+    v.data += top * v.row_stride + left * v.pixel_stride;
+    v.height = height, v.width = width;
+    return v;
+}
+
+FS_INLINE view mirrored(view v) {
+    v.data += (v.width - 1) * v.pixel_stride;
+    v.pixel_stride = -v.pixel_stride;
+    return v;
+}
+
+FS_INLINE view upside_down(view v) {
+    v.data += (v.height - 1) * v.row_stride;
+    v.row_stride = -v.row_stride;
+    return v;
+}
+
+/* Whether each row is one run of bytes in this form, forward or backward. */
+FS_INLINE int has_form(const picture *p, int planar) {
+    const ptrdiff_t pixel = FS_ABS(p->at.pixel_stride);
+    if (planar || p->channels == 1) return pixel == p->item;
+    return p->at.channel_stride == p->item && pixel == p->item * p->channels;
+}
+
+FS_INLINE int rows_adjoin(view v) {
+    return v.pixel_stride > 0 && v.row_stride == v.width * v.pixel_stride;
+}
+
+FS_INLINE int is_dense(const picture *p, int planar) {
+    return has_form(p, planar) && rows_adjoin(p->at) &&
+           (!planar || p->channels == 1 ||
+            p->at.channel_stride == p->at.height * p->at.row_stride);
+}
+
+FS_INLINE char *take_scratch(picture *p) {
+    char *scratch = p->spare;
+    p->spare = p->used, p->used = scratch, p->owned = 1;
+    return scratch;
+}
+
+FS_INLINE void reverse_piece(char *restrict to, const char *restrict from, ptrdiff_t cell,
+                             ptrdiff_t piece) {
+    for (ptrdiff_t at = 0; at < piece; at += cell) memcpy(to + at, from - at, (size_t)cell);
+}
+
+FS_INLINE void reverse_rows(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
+                            ptrdiff_t rows, ptrdiff_t bytes, ptrdiff_t cell, ptrdiff_t piece) {
+    if (piece < cell) return;
+    for (; rows > 0; rows--, to += to_step, from += from_step) {
+        for (ptrdiff_t at = 0; at < bytes - piece; at += piece)
+            reverse_piece(to + at, from - at, cell, piece);
+        reverse_piece(to + bytes - piece, from - (bytes - piece), cell, piece);
+    }
+}
+
+/* One plane of cells: single numbers, or whole interleaved pixels. */
+static void copy_plane(char *to, ptrdiff_t to_step, const view *from, const char *data,
+                       ptrdiff_t cell) {
+    const ptrdiff_t rows = from->height, step = from->row_stride, bytes = from->width * cell;
+    const ptrdiff_t pixel = from->pixel_stride;
+    if (pixel == cell) {
+        copy_cells(to, to_step, data, step, rows, bytes);
+    } else if (from->width < 8) {
+        for (ptrdiff_t x = 0; x < from->width; x++)
+            copy_cells(to + x * cell, to_step, data + x * pixel, step, rows, cell);
+    } else if (pixel == -1 && cell == 1) {
+        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 1, PIECE));
+    } else if (pixel == -2 && cell == 2) {
+        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 2, PIECE));
+    } else if (pixel == -4 && cell == 4) {
+        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 4, PIECE));
+    } else {
+        for (ptrdiff_t y = 0; y < rows; y++)
+            copy_cells(to + y * to_step, cell, data + y * step, pixel, from->width, cell);
+    }
+}
+
+/* Copies between views of one size that are both in the form `planar`. */
+FS_INLINE void copy_view(const picture *p, view to, view from, int planar) {
+    const ptrdiff_t planes = planar ? p->channels : 1;
+    for (ptrdiff_t c = 0; c < planes; c++)
+        copy_plane((char *)to.data + c * to.channel_stride, to.row_stride, &from,
+                   from.data + c * from.channel_stride, to.pixel_stride);
+}
+
+/* Compilers turn these into shuffles only when each plane has a pointer of its own. */
+#define DEFINE_TRANSPOSES(T)                                                                    \
+    FS_INLINE void split_##T(T *restrict a, T *restrict b, T *restrict c, T *restrict d,        \
+                             const T *restrict mixed, ptrdiff_t count, int channels) {          \
+        for (ptrdiff_t i = 0; i < count; i++) {                                                 \
+            a[i] = mixed[i * channels], b[i] = mixed[i * channels + 1];                         \
+            if (channels > 2) c[i] = mixed[i * channels + 2];                                   \
+            if (channels > 3) d[i] = mixed[i * channels + 3];                                   \
+        }                                                                                       \
+    }                                                                                           \
+    FS_INLINE void weave_##T(const T *restrict a, const T *restrict b, const T *restrict c,     \
+                             const T *restrict d, T *restrict mixed, ptrdiff_t count,           \
+                             int channels) {                                                    \
+        for (ptrdiff_t i = 0; i < count; i++) {                                                 \
+            mixed[i * channels] = a[i], mixed[i * channels + 1] = b[i];                         \
+            if (channels > 2) mixed[i * channels + 2] = c[i];                                   \
+            if (channels > 3) mixed[i * channels + 3] = d[i];                                   \
+        }                                                                                       \
+    }                                                                                           \
+    FS_INLINE void transpose_##T(char *planes, ptrdiff_t stride, char *mixed, ptrdiff_t count,  \
+                                 int channels, int to_planar) {                                 \
+        T *a = (T *)planes, *b = (T *)(planes + stride);                                        \
+        T *c = channels > 2 ? (T *)(planes + 2 * stride) : NULL;                                \
+        T *d = channels > 3 ? (T *)(planes + 3 * stride) : NULL;                                \
+        if (to_planar) split_##T(a, b, c, d, (T *)mixed, count, channels);                      \
+        else weave_##T(a, b, c, d, (T *)mixed, count, channels);                                \
+    }
+DEFINE_TRANSPOSES(uint8_t)
+DEFINE_TRANSPOSES(uint16_t)
+DEFINE_TRANSPOSES(uint32_t)
+
+/* Moves a line of `count` pixels between planes, `stride` apart, and interleaved form. */
+FS_NOINLINE void transpose(char *planes, ptrdiff_t stride, char *mixed, ptrdiff_t count,
+                           ptrdiff_t channels, ptrdiff_t item, int to_planar) {
+#define TRY(T, n)                                                    \
+    if (item == sizeof(T) && channels == n) {                        \
+        transpose_##T(planes, stride, mixed, count, n, to_planar);   \
+        return;                                                      \
+    }
+    TRY(uint8_t, 3) TRY(uint8_t, 2) TRY(uint8_t, 4)
+    TRY(uint32_t, 3) TRY(uint32_t, 2) TRY(uint32_t, 4)
+    TRY(uint16_t, 3) TRY(uint16_t, 2) TRY(uint16_t, 4)
+#undef TRY
+    for (ptrdiff_t c = 0; c < channels; c++) {
+        if (to_planar)
+            copy_cells(planes + c * stride, item, mixed + c * item, channels * item, count, item);
+        else
+            copy_cells(mixed + c * item, channels * item, planes + c * stride, item, count, item);
+    }
+}
+
+static void make_dense(picture *p, int planar);
+
+/* Writes the image densely at `out`, or in scratch if that is NULL, and looks there from now on. */
+static void write_dense(picture *p, char *out, int planar) {
+    const int backward = p->at.pixel_stride < 0;
+    /* Small interleaved pixels reverse faster as planes. */
+    if (backward && p->channels > 1 && has_form(p, 0) &&
+        (planar || (p->channels == 3 && p->item <= 2))) {
+        p->at = mirrored(p->at);
+        make_dense(p, 1);
+        p->at = mirrored(p->at);
+    }
+    const int direct = has_form(p, planar), transposed = !direct && has_form(p, !planar);
+    /* Transposing pays only on long lines. */
+    if (transposed && !rows_adjoin(p->at) && (backward || p->at.width < 128))
+        make_dense(p, !planar);
+
+    const view from = p->at;
+    if (!out) out = take_scratch(p);
+    const view to = p->at = dense_view(p, out, from.height, from.width, planar);
+    if (direct) {
+        copy_view(p, to, from, planar || p->channels == 1);
+    } else if (transposed) {
+        const ptrdiff_t lines = rows_adjoin(from) ? 1 : from.height;
+        const view planes = planar ? to : from, mixed = planar ? from : to;
+        for (ptrdiff_t y = 0; y < lines; y++)
+            transpose((char *)planes.data + y * planes.row_stride, planes.channel_stride,
+                      (char *)mixed.data + y * mixed.row_stride,
+                      lines == 1 ? from.height * from.width : from.width, p->channels, p->item,
+                      planar);
+    } else {
+        for (ptrdiff_t c = 0; c < p->channels; c++)
+            for (ptrdiff_t y = 0; y < from.height; y++)
+                copy_cells(out + c * to.channel_stride + y * to.row_stride, to.pixel_stride,
+                           from.data + c * from.channel_stride + y * from.row_stride,
+                           from.pixel_stride, from.width, p->item);
+    }
+}
+
+static void make_dense(picture *p, int planar) {
+    if (!is_dense(p, planar)) write_dense(p, NULL, planar);
+}
+
+#endif

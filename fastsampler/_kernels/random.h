@@ -1,0 +1,37 @@
+/* Counter-based random bits. Every released order rests on these: they must not change. */
+#ifndef FS_RANDOM_H
+#define FS_RANDOM_H
+
+#include "compiler.h"
+
+#define FS_GOLDEN 0x9E3779B97F4A7C15ULL
+
+/* Output `counter` of the SplitMix64 generator whose state is `key`. */
+FS_INLINE uint64_t fs_bits(uint64_t key, uint64_t counter) {
+    uint64_t z = key + (counter + 1) * FS_GOLDEN;
+    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL;
+    z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL;
+    return z ^ (z >> 31);
+}
+
+/* A key for `value` under `key`, unrelated to the bits that `key` itself gives. */
+FS_INLINE uint64_t fs_fold(uint64_t key, uint64_t value) {
+    return fs_bits(fs_bits(~key, 0), value);
+}
+
+/* Exactly uniform in 0..bound-1: Lemire's multiplication, redrawn in its biased zone. */
+FS_INLINE uint64_t fs_below(uint64_t key, uint64_t counter, uint64_t bound) {
+    uint64_t word = fs_bits(key, counter);
+    while (word * bound < bound && word * bound < (0 - bound) % bound) {
+        key = fs_fold(key, counter);
+        word = fs_bits(key, counter);
+    }
+    return FS_MULTIPLY_HIGH(word, bound);
+}
+
+/* Uniform in [0, 1). */
+FS_INLINE double fs_uniform(uint64_t key, uint64_t counter) {
+    return (double)(int64_t)(fs_bits(key, counter) >> 11) * (1.0 / 9007199254740992.0);
+}
+
+#endif

@@ -1,0 +1,55 @@
+"""Builds the core. The C kernels are compiled once for each instruction set."""
+
+import sysconfig
+from glob import glob
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+# No contraction into fused multiply-adds: every backend must round alike.
+GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing"]
+MSVC_FLAGS = ["/O2", "/std:c11", "/fp:precise"]
+
+GNU_X86 = {
+    "avx2": ["-mavx2", "-mbmi2", "-mf16c", "-mprefer-vector-width=256"],
+    "avx512": [
+        *(f"-mavx512{part}" for part in ("f", "bw", "dq", "vl", "vbmi")),
+        *("-mbmi2", "-mf16c", "-mprefer-vector-width=512"),
+    ],
+}
+MSVC_X86 = {"avx2": ["/arch:AVX2"]}
+
+
+class BuildWithBackends(build_ext):
+    def build_extension(self, ext: Extension) -> None:
+        msvc = self.compiler.compiler_type == "msvc"
+        backends: dict[str, list[str]] = {"baseline": []}
+        if sysconfig.get_platform().endswith(("x86_64", "amd64")):
+            backends |= MSVC_X86 if msvc else GNU_X86
+        ext.extra_compile_args = MSVC_FLAGS if msvc else GNU_FLAGS
+        for name, flags in backends.items():
+            ext.define_macros.append((f"FS_HAS_{name.upper()}", "1"))
+            ext.extra_objects += self.compiler.compile(
+                ["fastsampler/_kernels/backend.c"],
+                output_dir=str(Path(self.build_temp, name)),
+                macros=[("FS_BACKEND", f"fs_{name}")],
+                extra_postargs=ext.extra_compile_args + flags,
+            )
+        super().build_extension(ext)
+
+
+core = Extension(
+    "fastsampler._core",
+    ["fastsampler/_core.pyx"],
+    include_dirs=[numpy.get_include(), "fastsampler/_kernels"],
+    define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+    depends=glob("fastsampler/_kernels/*"),
+)
+
+setup(
+    ext_modules=cythonize([core], build_dir="build"),
+    cmdclass={"build_ext": BuildWithBackends},
+)
