@@ -1,0 +1,273 @@
+# Planners turn (epoch, step) into a plan: remainders, ranks, and epochs joined or cut.
+
+cdef enum:
+    WINDOW_ROWS = 2048  # cutting many batches from one read spreads its cost
+
+cdef enum Remainder:
+    KEEP, DROP, EVEN, PAD
+
+cdef tuple REMAINDERS = ("keep", "drop", "even", "pad")
+
+
+cdef class Planner:
+    """Any (epoch, step) may be asked for; the next one in order is the cheapest."""
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        """None past the end of the epoch."""
+        raise NotImplementedError
+
+
+cdef class BatchPlanner(Planner):
+    cdef Cursor cursor
+    cdef Source selection  # ticket -> row; None if they are the same
+    cdef bint marked, endless, begun
+    cdef int64_t size, steps, rank, world_size
+    cdef Remainder remainder
+
+    def __cinit__(
+        self, Cursor cursor not None, Source selection, bint marked, int64_t size, remainder,
+        steps, bint endless, int64_t rank, int64_t world_size,
+    ):
+        self.cursor, self.selection, self.marked = cursor, selection, marked
+        self.size, self.remainder = size, <Remainder><int>REMAINDERS.index(remainder)
+        self.steps, self.endless = UNKNOWN if steps is None else steps, endless
+        self.rank, self.world_size = rank, world_size
+
+    @cython.final
+    cdef Plan new_plan(self, uint64_t epoch, int64_t step, int64_t start, int64_t real):
+        """A plan with this rank's share of a global batch of `real` rows, but no rows yet."""
+        cdef Plan plan = Plan.__new__(Plan)
+        cdef fs_batch* batch = &plan.job.batch
+        cdef int64_t share, larger
+        plan.step, plan.rank = step, self.rank
+        batch.epoch, batch.first_place, batch.real = epoch, start, real
+        if self.remainder == PAD:
+            batch.count = (self.size - 1) // self.world_size + 1
+            batch.offset = self.rank * batch.count
+        elif self.world_size == 1:
+            batch.count = real
+        else:
+            share, larger = real // self.world_size, real % self.world_size
+            batch.count = share + (self.rank < larger)
+            batch.offset = self.rank * share + min(self.rank, larger)
+        return plan
+
+    @cython.final
+    cdef Window to_window(self, cnp.ndarray tickets, int64_t start, Py_ssize_t count):
+        rows = tickets[:count] & TICKET_MASK if self.marked else tickets
+        cdef Window window = window_of(tickets, rows, start, count)
+        if self.selection is None:
+            return window
+        return window_of(tickets, self.selection.take(plan_for(window)), start, count)
+
+    @cython.final
+    cdef int check_step(self, int64_t step) except -1:
+        if step > MOST_PLACES // self.size:
+            raise ValueError(f"step must lie within the first 2**62 rows of an epoch, got {step}")
+        return 0
+
+
+cdef cnp.ndarray padded_places(const fs_batch* batch):
+    """Where in the global batch each row of a share comes from: padding starts it over."""
+    cdef cnp.ndarray places = RowType(INT64, ()).allocate(batch.count)
+    kernels.count_up(int64_data(places), batch.count, batch.offset)
+    return np.remainder(places, batch.real, out=places)
+
+
+@cython.final
+cdef class IndexedPlanner(BatchPlanner):
+    """For a Dataset of known or endless length, where arithmetic gives each batch's places."""
+
+    cdef int64_t even_size, larger_batches
+    cdef Window window
+
+    def __cinit__(self, *setup):
+        if self.remainder == EVEN and self.steps > 0:
+            self.even_size = self.cursor.length // self.steps
+            self.larger_batches = self.cursor.length % self.steps
+
+    cdef inline int64_t start_of(self, int64_t step) noexcept:
+        if self.remainder == EVEN:
+            return min(step, self.steps) * self.even_size + min(step, self.larger_batches)
+        if self.steps == UNKNOWN:
+            return step * self.size
+        return min(min(step, self.steps) * <uint64_t>self.size, <uint64_t>self.cursor.length)
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        if self.steps == UNKNOWN:
+            self.check_step(step + 1)
+        elif step >= self.steps:
+            return None
+        if not self.begun or epoch != self.cursor.epoch:
+            self.cursor.begin(epoch)
+            self.begun, self.window = True, None
+
+        cdef int64_t start = self.start_of(step), stop = self.start_of(step + 1)
+        cdef Plan plan = self.new_plan(epoch, step, start, stop - start)
+        cdef fs_batch* batch = &plan.job.batch
+        plan.last = step + 1 == self.steps
+        if batch.offset + batch.count > batch.real:
+            self.cover(step, start, stop)
+            places = padded_places(batch) + (start - self.window.start)
+            tickets, rows = self.window.tickets[places], self.window.rows[places]
+            plan.cut(window_of(tickets, rows, 0, batch.count), 0, batch.count)
+            return plan
+        if batch.real - batch.count >= WINDOW_ROWS // 8:  # skip the other ranks' shares
+            start += batch.offset
+            self.read_window(start, start + batch.count)
+            plan.cut(self.window, 0, batch.count)
+            return plan
+        self.cover(step, start, stop)
+        plan.cut(self.window, start + batch.offset - self.window.start, batch.count)
+        return plan
+
+    cdef inline int cover(self, int64_t step, int64_t start, int64_t stop) except -1:
+        """Have the window hold a batch, and those after it unless this is a jump."""
+        if self.window is not None and 0 <= start - self.window.start and (
+            stop - self.window.start <= self.window.count
+        ):
+            return 0
+        if start == self.cursor.place:
+            stop = self.start_of(step + max(1, WINDOW_ROWS // self.size))
+        return self.read_window(start, stop)
+
+    cdef int read_window(self, int64_t start, int64_t stop) except -1:
+        cdef Block block = Block(self.cursor.schema)
+        self.window = None
+        block.reserve(stop - start, 0)
+        self.cursor.seek(start)
+        if self.cursor.read(block, 0, stop - start) < stop - start:
+            raise RuntimeError("an order ended before its length")
+        self.window = self.to_window(block.ticket_array, start, stop - start)
+        return 0
+
+
+@cython.final
+cdef class SequentialPlanner(BatchPlanner):
+    """For rows that are read to find out what they are, or where they end."""
+
+    cdef Lookahead rows
+    cdef int64_t next_step
+    cdef object failure  # met while looking past a batch, and due after that batch
+
+    def __cinit__(self, *setup):
+        self.rows = Lookahead(self.cursor)
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        self.check_step(step)
+        cdef bint in_order = self.begun and epoch == self.rows.epoch and step == self.next_step
+        if self.failure is not None and in_order:
+            raise self.failure
+        if not in_order:
+            if not self.begun or epoch != self.rows.epoch or self.failure is not None:
+                self.rows.begin(epoch)
+            self.begun, self.failure = True, None
+            self.rows.seek(step * self.size)
+            if self.rows.place <= (step - 1) * self.size:
+                raise ValueError(
+                    f"step must lie within the epoch, which has {self.rows.place} rows "
+                    f"in batches of {self.size}, got {step}"
+                )
+        self.next_step = step + 1
+
+        cdef Block block = Block(self.rows.schema)
+        cdef Py_ssize_t real = self.rows.top_up(block, 0, self.size)
+        cdef Py_ssize_t least = self.size if self.remainder == DROP else 1
+        if real < least:
+            if real and not step:
+                raise no_batch_left(real, self.size)
+            return None
+        cdef Plan plan = self.new_plan(epoch, step, step * self.size, real)
+        self.attach(plan, block)
+        try:
+            plan.last = not self.endless and self.rows.hold(least) < least
+        except Exception as error:
+            self.failure = error
+        return plan
+
+    cdef int attach(self, Plan plan, Block block) except -1:
+        cdef fs_batch* batch = &plan.job.batch
+        tickets = block.ticket_array
+        if block.fields is not None:
+            plan.streamed = block.arrays(batch.real)
+        if batch.offset or batch.count != batch.real:
+            places = padded_places(batch)
+            tickets = tickets[places]
+            if block.fields is not None:
+                plan.streamed = _structure.indexed(plan.streamed, places)
+        plan.cut(self.to_window(tickets, 0, batch.count), 0, batch.count)
+        return 0
+
+
+def no_batch_left(rows, size):
+    return ValueError(
+        f'remainder="drop" leaves no batch: {rows} rows, batch size {size}. Use "keep" or "pad".'
+    )
+
+
+@cython.final
+cdef class RecutPlanner(Planner):
+    """Another planner's run of batches in new epochs: of `steps` batches if that is given, and
+    otherwise of `epochs` of its epochs, or of all of them."""
+
+    cdef Planner inner
+    cdef int64_t inner_steps, steps, epochs
+    cdef bint inner_endless, begun
+    cdef uint64_t origin, inner_epoch
+    cdef int64_t walked, inner_step  # batches since the top of the inner epoch `origin`
+
+    def __cinit__(self, Planner inner not None, inner_steps, bint inner_endless, steps, epochs):
+        self.inner, self.inner_endless = inner, inner_endless
+        self.inner_steps = UNKNOWN if inner_steps is None else inner_steps
+        self.steps = UNKNOWN if steps is None else steps
+        self.epochs = UNKNOWN if epochs is None else epochs
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        cdef Plan plan
+        if self.steps == UNKNOWN:
+            self.walk_to(first_pass(epoch, self.epochs), step)
+            plan = self.advance()
+            if plan is not None:
+                plan.last = self.joined_all()
+            return plan
+        if step >= self.steps:
+            return None
+        if epoch > <uint64_t>(MOST_PLACES // self.steps):
+            raise ValueError(f"epoch must lie within the first 2**62 steps, got {epoch}")
+        self.walk_to(0, epoch * self.steps + step)
+        plan = self.advance()
+        plan.last = step + 1 == self.steps
+        return plan
+
+    cdef inline bint joined_all(self) noexcept:
+        return self.epochs != UNKNOWN and self.inner_epoch - self.origin >= <uint64_t>self.epochs
+
+    cdef int walk_to(self, uint64_t origin, int64_t target) except -1:
+        if not self.begun or origin != self.origin or target < self.walked:
+            self.begun, self.origin, self.inner_epoch = True, origin, origin
+            self.walked = self.inner_step = 0
+        if target == self.walked:
+            return 0
+        if self.inner_endless:
+            self.walked = self.inner_step = target
+        elif self.inner_steps > 0:
+            self.inner_epoch = origin + target // self.inner_steps
+            self.walked, self.inner_step = target, target % self.inner_steps
+        while self.walked < target:
+            if self.advance() is None:
+                raise ValueError(f"step must be at most {self.walked}, got {target}")
+        return 0
+
+    cdef Plan advance(self):
+        if self.joined_all():
+            return None
+        cdef Plan plan = self.inner.plan(self.inner_epoch, self.inner_step)
+        if plan is None:
+            if self.epochs == UNKNOWN:
+                raise ValueError("an endless run needs at least 1 batch an epoch, got 0 rows")
+            return None
+        self.walked += 1
+        self.inner_step += 1
+        if plan.last:
+            self.inner_epoch, self.inner_step = self.inner_epoch + 1, 0
+        return plan

@@ -1,0 +1,55 @@
+# A reader makes the batch at (epoch, step).
+
+
+cdef class Reader:
+    """Makes each batch when it is asked for. Subclasses work ahead."""
+
+    cdef readonly Planner planner
+    cdef object source
+    cdef tuple stages
+    cdef int born  # the count of forks; a child must not touch its parent's threads
+
+    def __init__(self, Planner planner not None, source, tuple stages not None):
+        self.planner, self.source, self.stages, self.born = planner, source, stages, forks
+
+    cpdef Plan make(self, Plan plan):
+        """Write the batch of a plan. This may run on any thread."""
+        batch = take(self.source, plan)
+        for stage in self.stages:
+            batch = stage(batch, plan)
+        plan.batch = batch
+        return plan
+
+    cpdef Plan fetch(self, uint64_t epoch, int64_t step):
+        """A plan that holds its batch; None past the end of the epoch."""
+        cdef Plan plan = self.planner.plan(epoch, step)
+        return None if plan is None else self.make(plan)
+
+    cpdef Plan fetch_timed(self, uint64_t epoch, int64_t step, Pace pace):
+        """As the plain `fetch`, and tell `pace` how long it took."""
+        cdef int64_t began = perf_counter_ns()
+        cdef Plan plan = Reader.fetch(self, epoch, step)
+        pace.note(perf_counter_ns() - began)
+        return plan
+
+    cpdef pause(self):
+        """Let any threads go. Batches that are ready stay ready."""
+
+
+@cython.final
+cdef class Pace:
+    """Judges, from the time that batches take, whether to hand them to threads."""
+
+    cdef readonly bint worthwhile
+    cdef int64_t least, total, count
+
+    def __cinit__(self, int64_t least_nanoseconds, bint worthwhile):
+        self.least, self.worthwhile = least_nanoseconds, worthwhile
+
+    cpdef void note(self, int64_t nanoseconds) noexcept:
+        self.total += nanoseconds
+        self.count += 1
+        # Threads start once the work has outweighed starting them, and stop on a longer record.
+        if self.count >= 64 if self.worthwhile else self.total >= 100_000 + self.least:
+            self.worthwhile = self.total >= self.least * self.count
+            self.total = self.count = 0
