@@ -1,0 +1,47 @@
+"""Deterministic, resumable batches from arrays, at the speed of memory.
+
+>>> import fastsampler as fs
+>>> sampler = fs.Dataset.range(5).shuffle(seed=0).batch(2)
+>>> sorted(row for batch in sampler for row in batch.tolist())
+[0, 1, 2, 3, 4]
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from fastsampler import image
+from fastsampler._core import backend
+from fastsampler._delivery import Position
+from fastsampler._labels import balanced_weights
+from fastsampler.batch_sampler import BatchSampler
+from fastsampler.combine import concat, mix
+from fastsampler.dataset import Dataset
+from fastsampler.sampler import Sampler
+from fastsampler.stream import Stream
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BatchSampler",
+    "Dataset",
+    "Position",
+    "Sampler",
+    "Stream",
+    "backend",
+    "balanced_weights",
+    "concat",
+    "datasets",
+    "image",
+    "mix",
+]
+
+if TYPE_CHECKING:
+    from fastsampler import datasets
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        # The file readers would double the time to import the package.
+        if name == "datasets":
+            return import_module("fastsampler.datasets")
+        raise AttributeError(f"module 'fastsampler' has no attribute {name!r}")

@@ -1,0 +1,65 @@
+"""The memory behind an array: keeping it in place, and sending a memory map by its path."""
+
+import mmap
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def row_layout(array: NDArray[Any]) -> tuple[Any, ...]:
+    """Equal for arrays whose rows can be read by one loop."""
+    return array.dtype, array.shape[1:], array.strides[1:]
+
+
+def _bases(array: Any) -> Iterator[Any]:
+    while array is not None:
+        yield array
+        array = getattr(array, "base", None)
+
+
+def pin(array: NDArray[Any]) -> list[object]:
+    """Things to keep so that the array's memory stays where it is.
+
+    NumPy will not resize an array that has a weak reference, even with `refcheck=False`, and a
+    map with a live memoryview refuses to close.
+    """
+    pins: list[object] = []
+    for base in _bases(array):
+        if isinstance(base, mmap.mmap | bytearray):
+            pins.append(memoryview(base))
+        elif isinstance(base, np.ndarray) and base.base is None:
+            pins.append(weakref.ref(base))
+    return pins
+
+
+def portable(array: NDArray[Any]) -> Any:
+    """The array, or a stand-in that pickles as the same view of the same file."""
+    for base in _bases(array):
+        # A copy-on-write map may differ from its file.
+        mapped = isinstance(base, np.memmap) and isinstance(base.base, mmap.mmap)
+        if mapped and base.filename and base.mode != "c" and array.size:
+            offset = base.offset + array.ctypes.data - base.ctypes.data
+            return _MappedView(str(base.filename), array.shape, array.dtype, offset, array.strides)
+    return array
+
+
+class _MappedView:
+    def __init__(self, *place: Any) -> None:
+        self.place = place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _map_view, self.place
+
+
+def _map_view(path: str, shape: Any, dtype: Any, offset: int, strides: Any) -> NDArray[Any]:
+    file = np.memmap(path, np.uint8, "r")
+    try:
+        return np.ndarray(shape, dtype, file, offset, strides)
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{path} must still hold the {dtype} array of shape {shape} that was mapped from it, "
+            f"got a file of {file.size} bytes"
+        ) from None

@@ -1,0 +1,111 @@
+"""Making one dataset of several."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from fastsampler import _checks, _orders, _views
+from fastsampler._selection import Selection
+from fastsampler._stream_orders import Gathered
+from fastsampler._table import Table
+from fastsampler.dataset import Dataset
+from fastsampler.stream import Stream
+
+Stop = Literal["all", "first"]
+
+
+def concat(datasets: Iterable[Dataset]) -> Dataset:
+    """Unordered datasets of one structure, end to end. Nothing is copied.
+
+    >>> concat([Dataset([1, 2]), Dataset([3])]).batch(3).next_batch()
+    array([1, 2, 3])
+    """
+    parts = _listed(datasets, (Dataset,))
+    for part in parts:
+        part._require_unordered("concat")
+    return Dataset._unordered(_joined([part._table for part in parts]), f"concat({parts})")
+
+
+@overload
+def mix(  # type: ignore[overload-overlap]
+    datasets: Iterable[Dataset], weights: Any = None, *, seed: int, stop: Stop | None = None
+) -> Dataset: ...
+@overload
+def mix(
+    datasets: Iterable[Dataset | Stream],
+    weights: Any = None,
+    *,
+    seed: int,
+    stop: Stop | None = None,
+) -> Stream: ...
+def mix(
+    datasets: Iterable[Dataset | Stream],
+    weights: Any = None,
+    *,
+    seed: int,
+    stop: Stop | None = None,
+) -> Dataset | Stream:
+    """Rows from several Datasets or Streams of one structure, each row's source drawn by weight.
+
+    Weights are by default the lengths, if all have one, and otherwise equal; a source of weight
+    zero is left out. When a source runs out, `stop="all"` goes on with the rest and
+    `stop="first"` ends the epoch. To hold the proportions for good, `repeat()` each source.
+
+    >>> both = mix([Dataset([1, 2]), Dataset([3])], seed=0)
+    >>> sorted(both.batch(3).next_batch().tolist())
+    [1, 2, 3]
+    """
+    parts, seed = _listed(datasets, (Dataset, Stream)), _checks.seed(seed)
+    orders = [part._order for part in parts]
+    options = f"seed={seed}"
+    if stop is not None:
+        options += f", stop={_checks.one_of('stop', stop, ('all', 'first'))!r}"
+    if weights is None:
+        lengths = [order.length for order in orders]
+        weights = np.ones(len(parts)) if None in lengths else np.array(lengths, np.float64)
+    else:
+        weights = _checks.weights(weights, len(parts), "dataset")
+        options = f"{weights.tolist()}, {options}"
+        if stop is None and not all(order.endless for order in orders):
+            raise ValueError(
+                'stop must be "first" or "all" when weights cover a finite source, got None. '
+                'Under "all" weights only reorder the rows; repeat() each source to keep them.'
+            )
+    text, tables = f"mix({parts}, {options})", [part._table for part in parts]
+    if None not in tables:
+        sizes = [table.selection.length for table in tables]
+        order = _orders.Mix(orders, sizes, weights, seed, stop or "all")
+        return Dataset._of(_joined(tables), order, text)
+    orders = [o if t is None else Gathered(t, o) for t, o in zip(tables, orders, strict=True)]
+    return Stream._of(None, _orders.Mix(orders, None, weights, seed, stop or "all"), text)
+
+
+def _listed(datasets: Any, kinds: tuple[type, ...]) -> list[Any]:
+    allowed = f"a list of at least one {' or '.join(kind.__name__ for kind in kinds)}"
+    if isinstance(datasets, Dataset | Stream) or not np.iterable(datasets):
+        raise TypeError(_checks.refusal("datasets", allowed, datasets))
+    parts = list(datasets)
+    if not parts:
+        raise ValueError(_checks.refusal("datasets", allowed, parts))
+    for part in parts:
+        if not isinstance(part, kinds):
+            raise TypeError(f"datasets must be {allowed}, got a {type(part).__name__} in it")
+    return parts
+
+
+def _joined(tables: Sequence[Table]) -> Table:
+    """Subsets of one dataset keep sharing its source, and so its indices."""
+    distinct = list({id(table.source): table for table in tables}.values())
+    offsets, total = {}, 0
+    for table in distinct:
+        offsets[id(table.source)] = total
+        total += table.source_length
+    if total > _checks.MOST_ROWS:
+        raise ValueError(f"datasets must have at most 2**62 rows together, got {total}")
+    return Table(
+        _views.joined([t.source for t in distinct], [t.source_length for t in distinct]),
+        total,
+        Selection.joined([t.selection for t in tables], [offsets[id(t.source)] for t in tables]),
+        any(table.overlapping for table in tables),
+    )

@@ -1,0 +1,261 @@
+"""Rows that can be indexed, and their order."""
+
+import builtins
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self, overload
+
+import numpy as np
+
+from fastsampler import _checks, _core, _orders, _predicates, _sources, _splits, _structure, _views
+from fastsampler._rows import Rows
+from fastsampler._selection import Selection
+from fastsampler._structure import Tree
+from fastsampler._table import Table
+
+
+class Dataset(Rows):
+    """Rows that can be indexed: one array, several, or tuples and dicts of them, nested or not.
+
+    Batches have the structure that was given. Arrays are not copied; a list is converted once.
+    Choose rows (subsets, `filter`, `split`, `windows`) before ordering them (`shuffle`,
+    `resample`, `repeat`).
+
+    >>> next(iter(Dataset({"x": [1.0, 2.0, 3.0], "y": [0, 1, 0]}).batch(2)))
+    {'x': array([1., 2.]), 'y': array([0, 1])}
+    """
+
+    _table: Table
+
+    def __init__(self, *arrays: Any) -> None:
+        data = arrays[0] if len(arrays) == 1 else arrays
+        fields = _structure.leaves(data)
+        if not fields:
+            raise ValueError(f"Dataset needs at least one array, got {data!r}")
+        names = _structure.field_names(data)
+        sources = list(map(_sources.as_source, fields, names))
+        length = sources[0].length
+        for name, source in zip(names, sources, strict=True):
+            if source.length != length:
+                raise ValueError(
+                    f"arrays must have the same number of rows, got {length} in {names[0]} "
+                    f"and {source.length} in {name}"
+                )
+        tree = _structure.fill(data, sources)
+        sketch = _structure.sketch(tree, _sources.describe)
+        self._table, self._order = _whole(tree, length), _orders.InOrder(length)
+        self._text = f"Dataset{sketch}" if len(arrays) > 1 else f"Dataset({sketch})"
+
+    @classmethod
+    def range(cls, n: int) -> Self:
+        """The int64 rows 0..n-1, never materialised. `n` may be up to 2**62."""
+        n = _checks.integer("n", n, 0)
+        return cls._unordered(_whole(_core.RangeSource(range(n)), n), f"Dataset.range({n})")
+
+    @classmethod
+    def from_items(cls, items: Any, collate: Callable[[list[Any]], Any] | None = None) -> Self:
+        """Rows from anything with `len` and `items[i]`, such as a torch Dataset.
+
+        Items are stacked field by field, unless `collate` makes the batch from a list of them.
+
+        >>> Dataset.from_items([(1, "a"), (2, "bc")]).batch(2).next_batch()
+        (array([1, 2]), array(['a', 'bc'], dtype=object))
+        """
+        if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+            raise TypeError(_checks.refusal("items", "something with len and items[i]", items))
+        text = f"Dataset.from_items({type(items).__name__}[{len(items)}]"
+        source: Tree
+        if collate is not None:
+            text += f", collate={_checks.name_of(_checks.function('collate', collate))}"
+            source = _sources.ItemSource(items, collate)
+        elif type(items) is getattr(sys.modules.get("torch.utils.data"), "TensorDataset", None):
+            source = cls(tuple(items.tensors))._table.source  # the same rows, without the Python
+        else:
+            source = _sources.ItemSource(items, None)
+        return cls._unordered(_whole(source, len(items)), text + ")")
+
+    def __len__(self) -> int:
+        """The rows in an epoch."""
+        if self._order.length is None:
+            raise TypeError(f"{self} has no len: it is endless, or ends by chance")
+        return self._order.length
+
+    def __bool__(self) -> bool:
+        return self._order.length != 0
+
+    @overload
+    def __getitem__(self, key: int | np.integer[Any]) -> Any: ...
+    @overload
+    def __getitem__(self, key: slice | Sequence[int] | np.ndarray[Any, Any]) -> Self: ...
+    def __getitem__(self, key: Any) -> Any:
+        """One row for an integer; a subset for a slice, an array of indices or a mask.
+
+        >>> [int(row) for row in Dataset.range(10)[[7, 2]]]
+        [7, 2]
+        """
+        self._require_unordered("indexing")
+        if isinstance(key, slice):
+            bounds = [key.start, key.stop] + [key.step] * (key.step is not None)
+            label = ":".join("" if bound is None else str(bound) for bound in bounds)
+            return self._subset(self._table.selection.subset(key), f"[{label}]")
+        if not isinstance(key, list | tuple | bool) and np.ndim(key) == 0:
+            row = self._table.selection.subset(np.reshape(key, 1)).to_array()
+            return next(_sources.each_row(self._table.source, row))
+        selection = self._table.selection.subset(key)
+        return self._subset(selection, f"[{selection.length} rows]")
+
+    def column(self, field: Any) -> Any:
+        """One field's values for these rows, by position or key: the labels of a subset, say.
+
+        >>> Dataset([10, 11, 12], [0, 1, 0])[1:].column(1)
+        array([1, 0])
+        """
+        self._require_unordered("column")
+        source = self._table.source
+        if not _sources.is_nested(source):
+            part = _structure.at(source, _structure.path_to(source, field))
+            return self._table._replace(source=part).take(np.arange(len(self)))
+        blocks = map(self._table.take, self._blocks())
+        parts = [_structure.at(block, _structure.path_to(block, field)) for block in blocks]
+        return _views.stacked(parts) if parts else np.empty(0)
+
+    def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
+        """The subset for which `predicate` holds. It runs once, now, so `len` stays exact.
+
+        A tuple is spread into arguments. With `batched`, the predicate gets blocks of rows and
+        returns a boolean mask, which is far faster.
+
+        >>> len(Dataset([1, 2, 3], [0, 1, 1]).filter(lambda x, y: y == 1))
+        2
+        """
+        self._require_unordered("filter")
+        _checks.function("predicate", predicate)
+        batched, table = _checks.flag("batched", batched), self._table
+        kept = [np.empty(0, np.int64)]
+        for places in self._blocks():
+            if batched:
+                mask = _predicates.block_mask(predicate, table.take(places), len(places))
+            else:
+                mask = _predicates.row_mask(predicate, table.each_row(places))
+            kept.append(places[mask])
+        selection = table.selection.subset(np.concatenate(kept))
+        return self._subset(selection, f".filter({_checks.name_of(predicate)})")
+
+    def split(self, sizes: Sequence[float], *, seed: int, stratify: Any = None) -> list[Self]:
+        """Disjoint random subsets, fixed for good, each in the order of the rows.
+
+        `sizes` are counts or fractions that add up to the whole. `stratify` is a label for each
+        row: classes are then shared out in proportion, and one with enough rows reaches every
+        part that has room for all such classes.
+
+        >>> [len(part) for part in Dataset.range(10).split([0.8, 0.2], seed=0)]
+        [8, 2]
+        """
+        self._require_unordered("split")
+        seed, counts = _checks.seed(seed), _splits.part_sizes(sizes, len(self))
+        selection = self._table.selection
+        if self._table.overlapping or selection.has_repeats():
+            shared = "overlapping windows" if self._table.overlapping else "repeated rows"
+            raise ValueError(
+                f"split needs rows that share no data, or the parts would leak into each other; "
+                f"got {shared} in {self}. Split or slice first."
+            )
+        call = f".split({counts}, seed={seed}{'' if stratify is None else ', stratify=...'})"
+        return [
+            self._subset(selection.subset(places), f"{call}[{number}]")
+            for number, places in enumerate(_splits.deal(counts, seed, stratify))
+        ]
+
+    def windows(self, length: int, *, stride: int = 1) -> Self:
+        """Make each row a window of `length` consecutive rows, `stride` apart. Nothing is copied.
+
+        >>> Dataset.range(6).windows(3, stride=2).batch(9).next_batch().tolist()
+        [[0, 1, 2], [2, 3, 4]]
+        """
+        self._require_unordered("windows")
+        length = _checks.integer("length", length, 1, len(self))
+        stride = _checks.integer("stride", stride, 1)
+        rows = self._table.selection.as_range
+        if rows is None:
+            raise ValueError(
+                f"windows needs evenly spaced rows, got the scattered ones of {self}. "
+                "Slice first, or take windows before choosing among them."
+            )
+        step = rows.step if len(rows) > 1 else 1
+        table = Table(
+            _structure.map_leaves(lambda s: _views.windowed(s, length, step), self._table.source),
+            self._table.source_length - max(0, (length - 1) * step),
+            Selection((rows[: len(rows) - length + 1 : stride],)),
+            self._table.overlapping or stride < length < len(rows),
+        )
+        option = "" if stride == 1 else f", stride={stride}"
+        return self._unordered(table, f"{self}.windows({length}{option})")
+
+    def with_index(self) -> Self:
+        """Add each row's index in the source arrays: last in a tuple, "index" in a dict.
+
+        >>> Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
+        (array([11, 12]), array([1, 2]))
+        """
+        index = _core.RangeSource(range(self._table.source_length))
+        source = _sources.with_field(self._table.source, "index", index)
+        return self._of(self._table._replace(source=source), self._order, f"{self}.with_index()")
+
+    def shuffle(
+        self, buffer_size: int | None = None, *, seed: int, reshuffle_each_iteration: bool = True
+    ) -> Self:
+        """A new random order each epoch, with every row once.
+
+        With no `buffer_size` it is a full permutation, which is also the faster. With one, it is
+        the buffered shuffle: output p is never a row past p + buffer_size - 1.
+        """
+        return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
+
+    def resample(
+        self, weights: Any, *, seed: int, count: int | None = None, replace: bool = True
+    ) -> Self:
+        """`count` weighted draws an epoch, `len(self)` by default, in random order.
+
+        >>> Dataset.range(3).resample([0, 1, 0], seed=0).batch(3).next_batch()
+        array([1, 1, 1])
+        """
+        self._require_unordered("resample")
+        weights = _checks.weights(weights, len(self), "row")
+        seed, replace = _checks.seed(seed), _checks.flag("replace", replace)
+        count = len(self) if count is None else _checks.integer("count", count, 1)
+        if not replace and count > (positive := np.count_nonzero(weights)):
+            raise ValueError(
+                f"count must be at most {positive}, the rows of positive weight, "
+                f"when replace=False; got {count}"
+            )
+        call = (
+            f"resample(weights, seed={seed}, count={count}{'' if replace else ', replace=False'})"
+        )
+        return self._reordered(_orders.Resample(weights, seed, count, replace), call)
+
+    def _each_row(self, cursor: _core.Cursor, epoch: int) -> Iterator[Any]:
+        for block in _core.read_chunks(cursor, epoch, self._table.block_rows()):
+            yield from self._table.each_row(block.tickets)
+
+    def _blocks(self) -> Iterator[_sources.Indices]:
+        size = self._table.block_rows()
+        for start in builtins.range(0, len(self), size):
+            yield np.arange(start, min(start + size, len(self)))
+
+    def _require_unordered(self, action: str) -> None:
+        if not isinstance(self._order, _orders.InOrder):
+            raise ValueError(
+                f"{action} needs rows that are not yet shuffled, resampled, repeated or mixed, "
+                f"got {self}. Choose rows first, then order them."
+            )
+
+    @classmethod
+    def _unordered(cls, table: Table, text: str) -> Self:
+        return cls._of(table, _orders.InOrder(table.selection.length), text)
+
+    def _subset(self, selection: Selection, call: str) -> Self:
+        return self._unordered(self._table._replace(selection=selection), self._text + call)
+
+
+def _whole(source: Tree, length: int) -> Table:
+    return Table(source, length, Selection((range(length),)))

@@ -1,0 +1,70 @@
+"""Rows that can only be read forward."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Self
+
+from fastsampler import _checks, _core, _structure
+from fastsampler._rows import Rows
+from fastsampler._stream_orders import MOST_ROWS_AHEAD, Filtered, Yielded
+
+
+class Stream(Rows):
+    """Rows from `make_rows()`, which must return a fresh iterable each epoch.
+
+    Every row must have the structure, dtypes and shapes of the first. Rows are copied as they
+    come, so a generator may reuse its array. A Stream has no `len`, and resuming reads it again
+    up to the position.
+
+    >>> [b.tolist() for b in Stream(lambda: range(5)).batch(2)]
+    [[0, 1], [2, 3], [4]]
+    """
+
+    _table = None
+
+    def __init__(self, make_rows: Callable[[], Iterable[Any]]) -> None:
+        self._order = Yielded(_maker("make_rows", make_rows), chunked=False)
+        self._text = f"Stream({_checks.name_of(make_rows)})"
+
+    @classmethod
+    def from_chunks(cls, make_chunks: Callable[[], Iterable[Any]]) -> Self:
+        """Rows that come in blocks, such as shard files. The order does not depend on the blocks.
+
+        >>> [b.tolist() for b in Stream.from_chunks(lambda: [[0, 1, 2], [], [3]]).batch(2)]
+        [[0, 1], [2, 3]]
+        """
+        order = Yielded(_maker("make_chunks", make_chunks), chunked=True)
+        return cls._of(None, order, f"Stream.from_chunks({_checks.name_of(make_chunks)})")
+
+    def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
+        """The rows for which `predicate` holds, asked anew each epoch.
+
+        A tuple is spread into arguments. With `batched`, the predicate gets blocks of rows and
+        returns a boolean mask.
+        """
+        _checks.function("predicate", predicate)
+        order, call = self._order, f"filter({_checks.name_of(predicate)})"
+        if (
+            not _checks.flag("batched", batched)
+            and isinstance(order, Yielded)
+            and not order.chunked
+        ):
+            # Rows are judged as they were yielded, so that malformed ones can be thrown out.
+            return self._reordered(Yielded(order.make, False, (*order.predicates, predicate)), call)
+        return self._reordered(Filtered(order, predicate, batched), call)
+
+    def shuffle(
+        self, buffer_size: int, *, seed: int, reshuffle_each_iteration: bool = True
+    ) -> Self:
+        """The buffered shuffle, holding `buffer_size` rows. It gives the order a Dataset's does."""
+        return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
+
+    def _each_row(self, cursor: _core.Cursor, epoch: int) -> Iterator[Any]:
+        for block in _core.read_chunks(cursor, epoch, MOST_ROWS_AHEAD):
+            yield from _structure.each_row(block.chunk)
+
+
+def _maker(name: str, make: Any) -> Callable[[], Iterable[Any]]:
+    if not callable(make):
+        allowed = "a function that returns a fresh iterable each epoch, such as `lambda: rows`"
+        raise TypeError(_checks.refusal(name, allowed, make))
+    return make  # type: ignore[no-any-return]
