@@ -1,0 +1,1 @@
+"""fastsampler beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,44 @@
+"""Peak memory from the kernel's accounts, which see every library's allocator. Linux only."""
+
+import contextlib
+import ctypes
+import gc
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+
+
+def settle_allocator() -> None:
+    """Put glibc in the state that it reaches in a long run, where freed batches are reused.
+
+    Until it has freed a large block it maps fresh pages for each one, which would slow the peers
+    by an amount that depends on the workloads that ran before.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+def with_peak(work: Callable[[], T]) -> tuple[T, float | None]:
+    """Run `work`, and return its result and the most megabytes that it added to this process."""
+    gc.collect()
+    try:
+        # Free pages that malloc kept would hide the allocations that reuse them.
+        with contextlib.suppress(AttributeError):
+            ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
+    except (OSError, TypeError):
+        return work(), None
+    before = _private_megabytes("VmRSS")
+    result = work()
+    return result, max(_private_megabytes("VmHWM") - before, 0.0)
+
+
+def _private_megabytes(field: str) -> float:
+    # Pages of mapped files belong to the page cache.
+    status = Path("/proc/self/status").read_text()
+    kib = {name: int(size) for name, size in re.findall(r"(\w+):\s+(\d+) kB", status)}
+    return (kib[field] - kib.get("RssFile", 0) - kib.get("RssShmem", 0)) * 1024 / 1e6

@@ -1,0 +1,104 @@
+"""Vectorised NumPy augmentation. Padding and transposing are done once, outside the timing."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from .. import recipes
+from ..data import BATCH
+from ..workload import Batches
+from . import numpy_rows
+
+# Changes a batch of channels-first images, in place if it can.
+Step = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+def augmented(
+    images: np.ndarray,
+    labels: np.ndarray,
+    *steps: Step,
+    crop: tuple[int, int] | None = None,
+    padding: int = 0,
+    mode: str = "constant",
+    size: int = BATCH,
+) -> Batches:
+    """Yield channels-first batches, randomly cropped if `crop` is given, then through `steps`."""
+    planes = np.moveaxis(images.reshape(*images.shape[:3], -1), 3, 1)
+    border = (padding, padding)
+    planes = np.ascontiguousarray(np.pad(planes, [(0, 0), (0, 0), border, border], mode))
+    windows = sliding_window_view(planes, crop or planes.shape[2:], axis=(2, 3))
+    rng = np.random.default_rng(1)
+
+    def gather(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if crop:
+            top, left = (rng.integers(places, size=len(rows)) for places in windows.shape[2:4])
+            batch = windows[rows, :, top, left]
+        else:
+            batch = planes.take(rows, 0)
+        for step in steps:
+            batch = step(batch, rng)
+        return batch, labels[rows]
+
+    return numpy_rows.mapped(numpy_rows.indices(numpy_rows.permutation(len(images)), size), gather)
+
+
+def flip(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    chosen = rng.random(len(batch)) < 0.5
+    batch[chosen] = batch[chosen][..., ::-1]
+    return batch
+
+
+def cutout(side: int) -> Step:
+    def step(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        centres = rng.integers(batch.shape[2:], size=(len(batch), 2)) - side // 2
+        boxes = np.hstack([centres, centres + side]).clip(0).tolist()
+        # A slice for each image touches far fewer bytes than a broadcast mask.
+        for image, (top, left, bottom, right) in zip(batch, boxes, strict=True):
+            image[:, top:bottom, left:right] = 0
+        return batch
+
+    return step
+
+
+def normalise(channels: int) -> Step:
+    scale, shift = (part[:, None, None] for part in recipes.scale_and_shift(channels))
+
+    def step(batch: np.ndarray, _: object = None) -> np.ndarray:
+        batch = batch.astype(np.float32, order="C", copy=False)
+        batch *= scale
+        batch += shift
+        return batch
+
+    return step
+
+
+def to_float(batch: np.ndarray, _: object) -> np.ndarray:
+    batch = batch.astype(np.float32)
+    batch *= np.float32(1 / 255)
+    return batch
+
+
+def brightness(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    batch += _per_image(batch, rng, -recipes.BRIGHTNESS, recipes.BRIGHTNESS)
+    return batch.clip(0, 1, out=batch)
+
+
+def contrast(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    factor = _per_image(batch, rng, *recipes.CONTRAST)
+    offset = batch.mean(axis=(2, 3), keepdims=True) * (1 - factor)
+    batch *= factor
+    batch += offset
+    return batch.clip(0, 1, out=batch)
+
+
+def standardise(batch: np.ndarray, _: object) -> np.ndarray:
+    flat = batch.reshape(len(batch), -1).astype(np.float32, copy=False)
+    flat -= flat.mean(axis=1, keepdims=True)
+    deviation = np.sqrt(np.einsum("ij,ij->i", flat, flat) / flat.shape[1])
+    flat *= 1 / np.maximum(deviation, flat.shape[1] ** -0.5 / 255)[:, None]
+    return flat.reshape(batch.shape)
+
+
+def _per_image(batch: np.ndarray, rng: np.random.Generator, low: float, high: float) -> np.ndarray:
+    return rng.uniform(low, high, (len(batch), 1, 1, 1)).astype(np.float32)
