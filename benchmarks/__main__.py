@@ -65,10 +65,11 @@ def _run(
                 skipped[name] = f"needs {workload.needs}"
                 continue
             try:
-                yield measure(name, workload, installed, rounds, run_seconds)
+                result = measure(name, workload, installed, rounds, run_seconds)
             except MismatchError as error:
                 sys.exit(f"{name}: {error}")
-            print(f"{perf_counter() - start:5.1f} s  {name}", file=sys.stderr)
+            print(f"{perf_counter() - start:5.1f} s  {report.line(result)}", file=sys.stderr)
+            yield result
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:

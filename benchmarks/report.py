@@ -31,6 +31,12 @@ def details(results: Sequence[Result]) -> str:
     return _table(["Workload", "Contender", "Time", f"Over {OURS}'s", "Peak MB"], rows)
 
 
+def line(result: Result) -> str:
+    """One result as it comes, so that a run that is cut short is not lost."""
+    times = ", ".join(f"{name} {number(score.best)}" for name, score in result.scores.items())
+    return f"{result.name} ({result.unit}): {times}"
+
+
 def tally(results: Sequence[Result]) -> str:
     met = [verdict.met for result in results for verdict in result.verdicts]
     return f"Targets: {met.count(True)} met, {met.count(False)} MISSED, {met.count(None)} skipped."

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from time import perf_counter
 from typing import Any
 
-# A contender that has used this long, and has had two runs, sits out the remaining rounds.
+# A contender that has used this long sits out the remaining rounds. It gets longer for a second
+# run, which only the slowest go without: over seconds, the machine's noise averages out.
 _ENOUGH_SECONDS = 1.0
+_ENOUGH_FOR_ONE_RUN = 3.0
 
 
 def epoch_seconds(batches: Iterable[Any]) -> float:
@@ -37,7 +39,7 @@ def interleave(
     gc.collect()
     for round_number in range(rounds):
         for name, timer in timers.items():
-            if round_number < 2 or spent[name] < _ENOUGH_SECONDS:
+            if spent[name] < (_ENOUGH_FOR_ONE_RUN if round_number < 2 else _ENOUGH_SECONDS):
                 start = perf_counter()
                 runs[name].append(_mean_seconds(timer, until=start + run_seconds))
                 spent[name] += perf_counter() - start

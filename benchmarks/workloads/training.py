@@ -95,7 +95,7 @@ def train_mnist(data: Data) -> Workload:
             np.float32(images) * scale + shift, labels
         ),
     }
-    timer = partial(_training_seconds, _perceptron, 3)
+    timer = partial(_training_seconds, _perceptron, 2)
     return Workload(contenders, [Faster(1, "torch")], "ids", "s/run", timer, "torch")
 
 
@@ -116,6 +116,6 @@ def train_cifar(data: Data) -> Workload:
 WORKLOADS = {
     "wait, torch step": partial(waiting, _torch_step, "torch"),
     "wait, python step": partial(waiting, _python_step, "numpy"),
-    "train mnist perceptron, 3 epochs": train_mnist,
+    "train mnist perceptron, 2 epochs": train_mnist,
     f"train cifar network, {_CIFAR_ROWS:,} images": train_cifar,
 }
