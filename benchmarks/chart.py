@@ -34,8 +34,7 @@ def _panel(axes: Any, result: Result) -> None:
     for name, score in sorted(result.scores.items(), key=lambda item: item[1].best):
         if name == OURS or is_peer(name):
             # People know DataLoader by name, so it is not hidden behind torch's faster loop.
-            loader = name.startswith("torch DataLoader")
-            label = "torch DataLoader" if loader else library(name)
+            label = name if "DataLoader" in name else library(name)
             rates.setdefault(label, 1e3 / score.best)
     colours = ["#1668c7" if name == OURS else "#a9b1ba" for name in rates]
     bars = axes.barh(list(rates), list(rates.values()), color=colours)

@@ -17,8 +17,8 @@ def shuffled(*arrays: object, size: int = BATCH) -> fs.Sampler:
 
 def gathering(arrays: Sequence[np.ndarray], size: int = BATCH) -> Contenders:
     """A shuffled epoch of plain rows: fastsampler, NumPy and the floor."""
-    return {
-        OURS: lambda: shuffled(*arrays, size=size),
-        **numpy_rows.gathers(arrays, size),
-        "floor sequential copy": lambda: numpy_rows.sequential_copy(arrays),
-    }
+    contenders = {OURS: lambda: shuffled(*arrays, size=size), **numpy_rows.gathers(arrays, size)}
+    # NumPy's copy of strided rows is a loop that can be beaten, so it is no floor.
+    if all(array.flags.c_contiguous for array in arrays):
+        contenders["floor sequential copy"] = lambda: numpy_rows.sequential_copy(arrays)
+    return contenders

@@ -64,7 +64,8 @@ def _training_seconds(make_network: Callable[[], Any], epochs: int, batches: Bat
     import torch
 
     train_step = _example().train_step
-    torch.set_num_threads(CORES)
+    # A core is left for loading. torch's threads spin, so one that is held up stalls them all.
+    torch.set_num_threads(max(CORES - 1, 1))
     torch.manual_seed(0)
     network = make_network()
     optimizer = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9)
