@@ -9,7 +9,7 @@ from .workload import OURS, is_peer, library
 
 PANELS = {
     "mnist uint8": "MNIST: shuffle and batch",
-    "cifar pad crop flip normalise": "CIFAR-10: also pad, crop, flip and normalise",
+    "cifar pad crop flip normalise": "CIFAR-10: crop, flip, normalise",
 }
 
 
