@@ -1,0 +1,145 @@
+"""Train a small network on CIFAR-10, on one process or many.
+
+    python examples/train_cifar_torch.py --data data
+    torchrun --nproc-per-node 2 examples/train_cifar_torch.py --data data
+
+Stop it at any time and run it again, on any number of processes. It goes on from its checkpoint,
+and ends with the same weights, to rounding, as a run that never stopped.
+"""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+from tqdm import tqdm
+
+import fastsampler as fs
+from fastsampler.image import Normalize, RandomCrop, RandomFlip
+
+NORMALIZE = Normalize(mean=(0.491, 0.482, 0.447), std=(0.247, 0.243, 0.262))
+
+
+def make_network() -> nn.Module:
+    def block(inputs: int, outputs: int, stride: int) -> nn.Module:
+        # BatchNorm would see only this rank's share, so it would depend on the world size.
+        convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+        return nn.Sequential(convolution, nn.GroupNorm(4, outputs), nn.GELU())
+
+    blocks = block(3, 16, 1), block(16, 32, 2), block(32, 64, 2), block(64, 64, 2)
+    return nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * 4 * 4, 10))
+
+
+def sum_over_ranks(values: Tensor) -> Tensor:
+    if dist.is_initialized():
+        dist.all_reduce(values)
+    return values
+
+
+def train_step(
+    network: nn.Module, optimizer: torch.optim.Optimizer, images: Tensor, labels: Tensor
+) -> Tensor:
+    # Shares may differ in size, and DDP averages the ranks' gradients. Dividing by the mean share,
+    # not by this rank's, gives every row of the global batch the same weight.
+    rows, ranks = sum_over_ranks(labels.new_tensor([len(labels), 1]))
+    loss = nn.functional.cross_entropy(network(images), labels, reduction="sum") * ranks / rows
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
+@torch.no_grad()
+def evaluate(network: nn.Module, test: fs.Sampler) -> tuple[int, int]:
+    """How many rows are predicted right, and how many there are. Padding counts for neither."""
+    network.eval()
+    counts = [
+        torch.stack([(network(images).argmax(1) == labels)[valid].sum(), valid.sum()])
+        for images, labels, valid in test
+    ]
+    network.train()
+    right, rows = sum_over_ranks(torch.stack(counts).sum(0)).tolist()
+    return right, rows
+
+
+def save(parts: dict[str, Any], path: Path) -> None:
+    """A crash at any moment leaves a whole checkpoint: the old one or the new."""
+    partial = path.with_name(f"{path.name}.partial")
+    with partial.open("wb") as file:
+        torch.save({name: part.state_dict() for name, part in parts.items()}, file)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def fit(args: argparse.Namespace, device: torch.device) -> None:
+    (x, y), (x_test, y_test) = fs.datasets.cifar10(args.data)
+    train = (
+        fs.Dataset(x, y)
+        .shuffle(seed=args.seed)
+        .batch(args.batch_size, remainder="even")  # no last batch too small to share out
+        .distribute()
+        .augment(
+            RandomCrop(32, padding=4), RandomFlip(), NORMALIZE, seed=args.seed, layout="HWC->CHW"
+        )
+        .prefetch()
+        .to_torch(device)
+    )
+    test = (
+        fs.Dataset(x_test, y_test)
+        .batch(args.batch_size, remainder="pad")
+        .distribute()
+        .augment(NORMALIZE, layout="HWC->CHW")
+        .to_torch(device)
+    )
+
+    torch.manual_seed(args.seed)
+    network = make_network().to(device)
+    optimizer = torch.optim.SGD(network.parameters(), lr=0.02, momentum=0.9, weight_decay=5e-4)
+    steps = args.epochs * len(train)
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
+    parts = {"network": network, "optimizer": optimizer, "schedule": schedule, "sampler": train}
+    if args.checkpoint.exists():
+        for name, state in torch.load(args.checkpoint, map_location=device).items():
+            parts[name].load_state_dict(state)
+
+    model = nn.parallel.DistributedDataParallel(network) if dist.is_initialized() else network
+    leader = not dist.is_initialized() or dist.get_rank() == 0
+    while train.position.epoch < args.epochs:
+        epoch, done = train.position
+        for images, labels in tqdm(train, f"epoch {epoch}", initial=done, disable=not leader):
+            train_step(model, optimizer, images, labels)
+            schedule.step()
+            if leader and train.position.step % args.save_every == 0:  # 0 at an epoch's end
+                save(parts, args.checkpoint)
+        right, rows = evaluate(network, test)
+        if leader:
+            print(f"epoch {epoch}: {right} of {rows} test images right ({right / rows:.1%})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Train a small network on CIFAR-10.")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds CIFAR-10")
+    parser.add_argument("--checkpoint", type=Path, default="cifar.pt", help="one for all ranks")
+    parser.add_argument("--save-every", type=int, default=100, metavar="STEPS")
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--batch-size", type=int, default=128, help="over all ranks together")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    device = torch.device("cpu")
+    if torch.cuda.is_available():
+        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+        torch.cuda.set_device(device)
+    if dist.is_torchelastic_launched():
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    fit(args, device)
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()
