@@ -208,7 +208,7 @@ def no_batch_left(rows, size):
 @cython.final
 cdef class RecutPlanner(Planner):
     """Another planner's run of batches in new epochs: of `steps` batches if that is given, and
-    otherwise of `epochs` of its epochs, or of all of them."""
+    otherwise of `epochs` of its epochs, or of all from its epoch of the same number on."""
 
     cdef Planner inner
     cdef int64_t inner_steps, steps, epochs
@@ -225,7 +225,7 @@ cdef class RecutPlanner(Planner):
     cpdef Plan plan(self, uint64_t epoch, int64_t step):
         cdef Plan plan
         if self.steps == UNKNOWN:
-            self.walk_to(first_pass(epoch, self.epochs), step)
+            self.walk_to(epoch if self.epochs == UNKNOWN else epoch * self.epochs, step)
             plan = self.advance()
             if plan is not None:
                 plan.last = self.joined_all()

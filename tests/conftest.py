@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import fastsampler as fs
+from fastsampler import _core
+
+
+@pytest.fixture(params=_core.backends())
+def backend(request):
+    before = fs.backend()
+    _core.use_backend(request.param)
+    yield request.param
+    _core.use_backend(before)
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("FASTSAMPLER_DATA")
+    if not folder:
+        pytest.skip("FASTSAMPLER_DATA is not set")
+    return Path(folder)

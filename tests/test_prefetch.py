@@ -1,0 +1,171 @@
+import threading
+import time
+import traceback
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from helpers import eventually, flat, linux_only, lists, run_script, thread_ids
+
+import fastsampler as fs
+from fastsampler import _prefetch
+from fastsampler.image import Normalize, RandomCrop, RandomFlip
+
+R = fs.Dataset.range
+IMAGES = np.random.default_rng(0).integers(256, size=(2000, 32, 32, 3), dtype=np.uint8)
+
+
+def native():
+    batches = fs.Dataset(IMAGES).with_index().shuffle(seed=0).batch(48)
+    return batches.augment(RandomCrop(32, 4), RandomFlip(), Normalize(0.5, 0.2), seed=0)
+
+
+def with_python():
+    return native().random_map(lambda x, y, rng: (x, y + rng.random()), seed=0)
+
+
+def sums(batches):
+    return [[zlib.crc32(field) for field in batch] for batch in batches]
+
+
+both_kinds = pytest.mark.parametrize("make", [native, with_python])
+
+
+@both_kinds
+@pytest.mark.parametrize(("depth", "threads"), [(None, None), (1, 1), (3, 2), (16, 8)])
+def test_any_number_of_threads_gives_the_same_bytes(monkeypatch, make, depth, threads):
+    monkeypatch.setattr(_prefetch, "usable_processors", lambda: 9)
+    plain, ahead = make(), make().prefetch(depth, threads=threads)
+    for _ in range(2):
+        assert sums(ahead) == sums(plain)
+    for step in (30, 7, 8):
+        for sampler in (plain, ahead):
+            sampler.set_epoch(4, step)
+        assert sums(ahead.next_batch() for _ in range(20)) == sums(
+            plain.next_batch() for _ in range(20)
+        )
+
+
+def test_work_starts_lazily_stays_bounded_and_does_not_move_the_position():
+    made = []
+    sampler = R(100).batch(2).map(lambda batch: made.append(1) or batch).prefetch(4)
+    loop = iter(sampler)
+    assert not made
+    next(loop)
+    eventually(lambda: len(made) >= 5)
+    time.sleep(0.05)
+    assert len(made) == 5
+    resumed = R(100).batch(2)
+    resumed.load_state_dict(sampler.state_dict())
+    assert flat(resumed) == flat(loop) == list(range(2, 100))
+
+
+def test_stages_before_prefetch_run_side_by_side_and_later_ones_on_the_consumer():
+    meeting = threading.Barrier(2, timeout=20)
+    sampler = R(4).batch(1).map(lambda batch: meeting.wait()).prefetch(threads=2)
+    assert list(sampler.map(lambda _: threading.get_ident())) == [threading.get_ident()] * 4
+
+
+def test_a_users_own_reader_is_by_default_called_one_at_a_time():
+    class Reader:
+        def __getitem__(self, row):
+            self.file_position = row
+            time.sleep(1e-3)
+            return self.file_position
+
+        def __len__(self):
+            return 60
+
+    assert flat(fs.Dataset.from_items(Reader()).batch(3).prefetch()) == list(range(60))
+
+
+def failing_rows():
+    yield from range(6)
+    raise KeyError("row 6")
+
+
+def failing_map(batch):
+    if batch[0] == 6:
+        raise KeyError("row 6")
+    return batch
+
+
+@pytest.mark.parametrize("threads", [None, 1, 3])
+@pytest.mark.parametrize(
+    ("sampler", "culprit"),
+    [
+        (R(20).batch(2).map(failing_map), "failing_map"),
+        (fs.Stream(failing_rows).batch(2), "failing_rows"),
+    ],
+)
+def test_an_error_arrives_after_the_batches_before_it_with_its_traceback(sampler, culprit, threads):
+    seen = []
+    with pytest.raises(KeyError, match="row 6") as caught:
+        seen.extend(sampler.prefetch(threads=threads).epoch(0))
+    assert lists(seen) == [[0, 1], [2, 3], [4, 5]]
+    assert traceback.extract_tb(caught.tb)[-1].name == culprit
+
+
+@linux_only
+@both_kinds
+@pytest.mark.parametrize("endless", [False, True])
+def test_abandoned_loops_leave_no_thread(make, endless):
+    before, busy = thread_ids(), 0
+    sampler = (make().repeat() if endless else make()).prefetch(2, threads=1)
+    for _ in range(1000):
+        for step, _ in enumerate(sampler):
+            if step == 3:
+                busy += bool(thread_ids() - before)
+                break
+    assert busy
+    eventually(lambda: thread_ids() <= before)
+
+
+@linux_only
+@both_kinds
+def test_threads_end_with_a_sampler_that_was_read_by_next_batch(make):
+    before, sampler = thread_ids(), make().prefetch(threads=2)
+    for _ in range(30):
+        sampler.next_batch()
+    assert thread_ids() - before
+    del sampler
+    eventually(lambda: thread_ids() <= before)
+
+
+LIVE_LOOP = """
+    import os, test_prefetch as t
+    make = getattr(t, sys.argv[1])
+    loop = iter(make().prefetch(threads=2))
+    seen = [next(loop) for _ in range(10)]
+"""
+
+
+@both_kinds
+def test_exit_with_a_live_loop_does_not_hang(make):
+    assert run_script(LIVE_LOOP + "    print(len(seen))", make.__name__) == "10"
+
+
+@linux_only
+@both_kinds
+def test_parent_and_child_both_finish_a_loop_after_a_fork(make):
+    script = """
+    child = os.fork()
+    assert t.sums([*seen, *loop]) == t.sums(make())
+    if child:
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_script(LIVE_LOOP + script, make.__name__) == "0"
+
+
+@pytest.mark.parametrize(
+    "then", [lambda s: s, lambda s: s.prefetch(), lambda s: s.map(np.copy).prefetch(threads=2)]
+)
+@pytest.mark.parametrize("shared_loop", [False, True])
+def test_threads_that_share_a_sampler_get_each_batch_once(then, shared_loop):
+    sampler = then(
+        fs.Dataset(np.arange(800).repeat(2000).reshape(800, -1)).shuffle(seed=0).batch(5)
+    )
+    take = iter(sampler).__next__ if shared_loop else sampler.next_batch
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(flat(pool.map(lambda _: take()[:, -1], range(160)))) == list(range(800))

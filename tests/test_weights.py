@@ -1,0 +1,136 @@
+import itertools
+from collections import Counter
+
+import numpy as np
+import pytest
+from helpers import assert_fits, flat, joined
+
+import fastsampler as fs
+
+R = fs.Dataset.range
+
+
+def draws(weights, count, **options):
+    return R(len(weights)).resample(weights, seed=0, count=count, **options)
+
+
+def counts_of(data, length):
+    return sum(np.bincount(batch, minlength=length) for batch in data.batch(2**16))
+
+
+@pytest.mark.parametrize("scale", [1, 1e-310, 1e307])
+def test_draws_match_their_weights_tiny_ones_included(scale):
+    weights = np.array([3, 0, 1e-5, 1, 0, 0.5, 2e-4, 7])
+    counts = counts_of(draws(weights * scale, 2 * 10**7), 8)
+    assert not counts[weights == 0].any()
+    assert_fits(counts[weights > 0], weights[weights > 0])
+
+
+def test_draws_match_weights_of_any_shape():
+    rng = np.random.default_rng(0)
+    for length in range(2, 60):
+        weights = rng.choice([1, 1, 2, 10, 10 * rng.random() + 0.1], length)
+        assert_fits(counts_of(draws(weights, 10**5), length), weights)
+
+
+def test_more_than_2_to_24_weights_work_and_zero_is_never_drawn():
+    weights = np.arange(2**24 + 9, dtype=np.uint8) % 2
+    weights[: 2**23] = 0
+    rows = joined(draws(weights, 10**6).batch(2**16))
+    assert weights[rows].all()
+    assert_fits(np.histogram(rows, 16, (2**23, len(weights)))[0])
+
+
+def test_draws_without_replacement_are_successive_draws_in_a_uniform_order():
+    weights = np.array([1, 2, 0, 3, 6]) / 12
+    pairs = draws(weights, 2, replace=False).repeat(8000).batch(16000).next_batch().reshape(-1, 2)
+    seen = Counter(map(tuple, pairs.tolist()))
+    orders = list(itertools.permutations([0, 1, 3, 4], 2))
+    assert set(seen) == set(orders)
+    shares = [
+        weights[a] * weights[b] * (1 / (1 - weights[a]) + 1 / (1 - weights[b])) for a, b in orders
+    ]
+    assert_fits([seen[order] for order in orders], shares)
+
+
+def test_all_rows_of_positive_weight_can_be_drawn_however_light():
+    assert sorted(flat(draws([1e300, 0, 1e-300, 1], 3, replace=False).batch(2))) == [0, 2, 3]
+
+
+@pytest.mark.parametrize("replace", [True, False])
+def test_draws_differ_by_epoch_and_resume(replace):
+    sampler = draws(np.arange(100), 50, replace=replace).batch(8)
+    first, second = flat(sampler), flat(sampler)
+    assert set(first) != set(second)
+    sampler.set_epoch(0, 3)
+    assert flat(sampler) == first[24:]
+
+
+def test_balanced_weights_give_each_class_equal_mass():
+    labels = np.repeat([5, 0, 9], [900, 90, 10])
+    data = fs.Dataset(labels).resample(fs.balanced_weights(labels), seed=0, count=30000)
+    assert_fits(counts_of(data, 10)[[0, 5, 9]])
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 2], r"must be 3 numbers, one for each row, got shape \(2,\)"),
+        ([1, -1, 1], "got -1.0 at index 1"),
+        ([1, 1, np.nan], "got nan at index 2"),
+        ([np.inf, 1, 1], "got inf at index 0"),
+        ([0, 0, 0], "positive one"),
+        (["1", "2", "3"], "must be 3 numbers"),
+        (None, "must be 3 numbers"),
+    ],
+)
+def test_bad_weights_are_named(weights, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        R(3).resample(weights, seed=0)
+
+
+def test_more_draws_than_rows_need_replacement():
+    with pytest.raises(ValueError, match="count must be at most 2"):
+        draws([1, 0, 1], 3, replace=False)
+
+
+def constant(value, length):
+    return fs.Dataset(np.full(length, value))
+
+
+def test_a_mix_matches_its_weights_tiny_ones_included():
+    weights = np.array([5, 1e-4, 0, 2])
+    data = fs.mix([constant(i, 3 + i).repeat() for i in range(4)], weights, seed=0)
+    counts = sum(np.bincount(b, minlength=4) for b in itertools.islice(data.batch(2**16), 60))
+    assert counts[2] == 0
+    assert_fits(counts[[0, 1, 3]], weights[[0, 1, 3]])
+
+
+def test_a_mix_is_by_default_in_proportion_to_lengths_with_every_row_once():
+    data = fs.mix([constant(0, 9000), constant(1, 0), constant(2, 1000)], seed=0)
+    rows = joined(data.batch(77))
+    assert (len(data), np.bincount(rows).tolist()) == (10000, [9000, 0, 1000])
+    assert_fits(np.bincount(rows[:5000])[[0, 2]], [9, 1])
+
+
+def test_sources_of_a_mix_with_one_seed_are_shuffled_apart():
+    data = fs.mix([R(200)[i : i + 100].shuffle(seed=0) for i in (0, 100)], seed=0)
+    rows = joined(data.batch(64))
+    assert (rows[rows < 100] != rows[rows >= 100] - 100).any()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fs.mix([R(2), R(2).repeat()], [1, 1], seed=0), "stop must be"),
+        (lambda: fs.mix([R(2)], seed=0, stop="last"), "stop must be one of"),
+        (lambda: fs.mix([R(2), R(2)], [1], seed=0, stop="all"), "weights must be 2 numbers"),
+        (lambda: len(fs.mix([R(2), R(2)], seed=0, stop="first")), "has no len"),
+        (lambda: fs.mix([R(2), R(2).batch(1)], seed=0), "got a Sampler"),
+        (lambda: fs.mix([R(2), fs.Dataset({"x": [1]})], seed=0), "one structure"),
+        (lambda: list(fs.mix([R(2), fs.Stream(lambda: [0.5])], seed=0)), "must keep the type"),
+    ],
+)
+def test_bad_mixes_are_named(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call()
