@@ -32,7 +32,10 @@ class ToTorch(Stage):
 
     def __call__(self, batch: Tree, plan: _core.Plan) -> Tree:
         if not self.moves:
-            tensors = _core.map_plain_arrays(torch.from_numpy, batch)
+            try:
+                tensors = _core.map_plain_arrays(torch.from_numpy, batch)
+            except (TypeError, ValueError):  # torch is stricter than NumPy: see _acceptable
+                tensors = None
             if tensors is not None:
                 return tensors
         return self._convert(batch, ())
@@ -79,8 +82,19 @@ def _as_tensor(value: Any, path: Path) -> Any:
         array = np.asarray(value)
         kind = str(array.dtype)
         if array.dtype.kind in "biufc" and array.dtype.char not in "gG":
-            return torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), "CAW"))
+            return torch.from_numpy(_acceptable(array))
     raise TypeError(
         f"{_structure.field_name(path)} must be numbers or strings to become a tensor, "
         f"got {kind}. Convert or drop it with `map` first."
     )
+
+
+def _acceptable(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+    """The array in a form that torch takes, sharing its memory if that can be."""
+    # By kind and size, since torch knows only one of C's two names for a 64-bit unsigned integer.
+    dtype = np.dtype(f"{array.dtype.kind}{array.itemsize}")
+    array = np.require(array, dtype, "CAW").view(dtype)
+    # NumPy calls an array contiguous whatever the strides of its axes of length 1.
+    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+        return array.copy()
+    return array
