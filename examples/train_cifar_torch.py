@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # imported later, it keeps the group alive, and gloo may abort at exit
 from torch import Tensor, nn
 from tqdm import tqdm
 
