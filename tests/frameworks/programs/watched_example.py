@@ -1,0 +1,26 @@
+"""The CIFAR example, keeping each batch that it trains on. Usage: FOLDER LAST_STEP [its options]"""
+
+import itertools
+import os
+import signal
+import sys
+from pathlib import Path
+
+import torch
+import train_cifar_torch as example
+
+folder, last_step = Path(sys.argv.pop(1)), int(sys.argv.pop(1))
+rank, steps, train_step = int(os.environ.get("RANK", 0)), itertools.count(), example.train_step
+
+
+def watched_step(network, optimizer, images, labels):
+    step = next(steps)
+    if step == last_step:
+        torch.distributed.barrier()  # so that how far each rank got does not depend on timing
+        os.kill(os.getpid(), signal.SIGKILL)
+    torch.save((images, labels), folder / f"{step:03}-{rank}.pt")
+    return train_step(network, optimizer, images, labels)
+
+
+example.train_step = watched_step
+example.main()

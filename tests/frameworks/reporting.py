@@ -1,0 +1,21 @@
+"""How a program ends, for `launching.reports` to read its results."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+
+def finish(report):
+    group = sys.modules.get("torch.distributed")
+    grouped = group is not None and group.is_initialized()
+    Path(f"rank{group.get_rank() if grouped else 0}.json").write_text(json.dumps(report))
+    if grouped:
+        group.barrier()  # Lightning's rank 0 launches the others, and must not leave first
+        leave()
+
+
+def leave():
+    """Skip Python's shutdown, in which gloo's threads can abort a process on a busy machine."""
+    sys.stdout.flush()
+    os._exit(0)
