@@ -1,5 +1,6 @@
 """Builds the core. The C kernels are compiled once for each instruction set."""
 
+import os
 import sysconfig
 from glob import glob
 from pathlib import Path
@@ -8,6 +9,10 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+
+# Bounds checks, AddressSanitizer and UBSan, for testing.
+CHECKED = os.environ.get("FASTSAMPLER_CHECKED") == "1"
+SANITIZERS = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 
 # No contraction into fused multiply-adds: every backend must round alike.
 GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing"]
@@ -29,7 +34,7 @@ class BuildWithBackends(build_ext):
         backends: dict[str, list[str]] = {"baseline": []}
         if sysconfig.get_platform().endswith(("x86_64", "amd64")):
             backends |= MSVC_X86 if msvc else GNU_X86
-        ext.extra_compile_args = MSVC_FLAGS if msvc else GNU_FLAGS
+        ext.extra_compile_args = MSVC_FLAGS if msvc else GNU_FLAGS + SANITIZERS
         for name, flags in backends.items():
             ext.define_macros.append((f"FS_HAS_{name.upper()}", "1"))
             ext.extra_objects += self.compiler.compile(
@@ -46,10 +51,15 @@ core = Extension(
     ["fastsampler/_core.pyx"],
     include_dirs=[numpy.get_include(), "fastsampler/_kernels"],
     define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+    extra_link_args=SANITIZERS,
     depends=glob("fastsampler/_kernels/*"),
 )
 
 setup(
-    ext_modules=cythonize([core], build_dir="build"),
+    ext_modules=cythonize(
+        [core],
+        build_dir="build/checked" if CHECKED else "build",
+        compiler_directives={"boundscheck": CHECKED, "initializedcheck": CHECKED},
+    ),
     cmdclass={"build_ext": BuildWithBackends},
 )

@@ -1,4 +1,4 @@
-# cython: language_level=3, boundscheck=False, wraparound=False, cdivision=True
+# cython: language_level=3, wraparound=False, cdivision=True
 # cython: auto_pickle=False, freethreading_compatible=True
 """The native core: everything that runs for each batch or for each row.
 

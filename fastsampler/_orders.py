@@ -165,7 +165,7 @@ class Resample(Order):
 
 
 class Mix(Order):
-    """Each source's tickets follow those of the last: `sizes` of them, or for Streams any number."""
+    """`sizes` says how many tickets each source has; Streams cannot say."""
 
     kind, varies = "mix", True
 

@@ -92,12 +92,12 @@ class Pipeline(NamedTuple):
         if self.find_ranks is not None:
             return self.find_ranks()
         group = _ranks.torch_group()
-        if group and group[1] > 1 and not self.sharded_elsewhere:
-            if any(stage.seed is not None for stage in self.order.stages()):
-                raise RuntimeError(
-                    f"each of {group[1]} ranks would train on the same batches of {self.text}. "
-                    "Add .distribute() to share them out, or .distribute(0, 1) if that is meant."
-                )
+        unshared = group and group[1] > 1 and not self.sharded_elsewhere
+        if unshared and any(stage.seed is not None for stage in self.order.stages()):
+            raise RuntimeError(
+                f"every rank of the group would train on the same batches of {self.text}. "
+                "Add .distribute() to share them out, or .distribute(0, 1) if that is meant."
+            )
         return _ranks.ALONE
 
     def check_abandoned(self, ranks: _ranks.Ranks) -> None:

@@ -111,7 +111,7 @@ def _stacked_field(*fields: Any) -> Any:
     if _fields.is_instance(fields[0], "torch", "Tensor"):
         return sys.modules["torch"].cat(fields)
     if _fields.is_instance(fields[0], "numpy.ma", "MaskedArray"):
-        return np.ma.concatenate(fields)
+        return sys.modules["numpy.ma"].concatenate(fields)
     if hasattr(fields[0], "tocsr"):
         return sys.modules["scipy.sparse"].vstack(fields, format="csr")
     return np.concatenate(fields)

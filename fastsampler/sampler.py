@@ -183,9 +183,9 @@ class Sampler(Delivery):
 
     def _anew(self, pipeline: Pipeline) -> "Sampler":
         if self._tracker.placed:
+            call = pipeline.text.removeprefix(self._pipeline.text)
             raise ValueError(
-                f"{pipeline.text.removeprefix(self._pipeline.text)} makes a new pipeline at (0, 0), "
-                "which would lose the position that was loaded or set. "
+                f"{call} makes a new pipeline at (0, 0), losing the position that was set. "
                 "Build the whole pipeline first, then call load_state_dict or set_epoch."
             )
         return Sampler(pipeline)

@@ -58,7 +58,7 @@ def python(*arguments, **options):
     """Run a new interpreter on the fastsampler under test."""
     found = [str(Path(fs.__file__).parent.parent), str(ROOT / "tests")]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(found), **options.pop("env", {})}
-    command = [sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-P", *map(str, arguments)]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=240, **options)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import oracle
 import pytest
 from helpers import assert_fits
-from scipy.stats import chi2
+from scipy.stats import chi2, chisquare
 
 import fastsampler as fs
 from fastsampler import _core
@@ -93,3 +93,20 @@ def test_a_place_holds_any_row_equally_often_over_epochs():
     first, second = np.array([sampler.epoch(epoch)[77] for epoch in range(8000)]).T
     assert_fits(np.bincount(first * 64 // n))
     assert_fits(np.bincount((first - second) % 64))
+
+
+def least_p_value_of_differences(rounds):
+    """Feistel networks that are too short leak the difference between two places."""
+    least = 1
+    for key in range(8):
+        rows = cipher_rows(2**20, key, 0, rounds)
+        for distance in (1, 2**9, 2**10, 2**15):
+            a, b = rows.reshape(-1, 2, distance).swapaxes(0, 1).reshape(2, -1)
+            for gaps in (a - b, a // 1024 - b // 1024):
+                least = min(least, chisquare(np.bincount(gaps % 1024, minlength=1024)).pvalue)
+    return least
+
+
+def test_differences_between_places_vanish_but_not_under_four_rounds():
+    assert least_p_value_of_differences(()) > 1e-7
+    assert least_p_value_of_differences([4]) < 1e-12

@@ -55,9 +55,6 @@ cdef class Plan:
         """Like `step`, as `batch` counts it: before any `repeat` or `steps_per_epoch`."""
         return self.job.batch.epoch
 
-    def __len__(self):
-        return self.job.batch.count
-
     def __dealloc__(self):
         if self.job.tasks:
             PyMem_Free(self.job.tasks)

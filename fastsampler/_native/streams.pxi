@@ -218,7 +218,7 @@ cdef class ChunkCursor(StreamCursor):
             done += part
         return done
 
-    cdef int copy_field(self, Py_ssize_t field, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
+    cdef int copy_field(self, int field, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         cdef cnp.ndarray array = <cnp.ndarray>self.fields[field]
         cdef RowType row_type = <RowType>self.schema.types[field]
         cdef char* target = out.field_at(field, at)

@@ -105,10 +105,12 @@ cdef class NativePrefetcher(Reader):
         PyMem_Free(self.queue.ring)
 
     cdef void wake_workers(self) noexcept:
+        cdef Worker* worker
         cdef int i
         for i in range(self.running):
-            if fs_load(&self.workers[i].asleep) and fs_replace(&self.workers[i].asleep, True, False):
-                PyThread_release_lock(self.workers[i].wake)
+            worker = &self.workers[i]
+            if fs_load(&worker.asleep) and fs_replace(&worker.asleep, True, False):
+                PyThread_release_lock(worker.wake)
 
     cdef void start_workers(self) noexcept:
         # If the system has no thread to give, the consumer does the work.

@@ -237,7 +237,7 @@ class InSequence(Op):
 
     _opcode = "InSequence"
 
-    def __init__(self, name: str, ops: Sequence[Op]) -> None:
+    def __init__(self, name: str, ops: Sequence[Any]) -> None:
         self._inner = checked_ops(name, ops)
 
     def __repr__(self) -> str:

@@ -1,0 +1,78 @@
+"""Draws the manual's pictures of the image ops and of shuffling. Needs matplotlib.
+
+python examples/draw_pictures.py docs/images
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+import fastsampler as fs
+from fastsampler import image
+
+OPS = [
+    image.RandomCrop(32, padding=6),
+    image.RandomCrop(32, padding=6, mode="reflect"),
+    image.CenterCrop(20),
+    image.RandomFlip(),
+    image.Cutout(12),
+    image.RandomBrightness(0.4),
+    image.RandomContrast(0.2, 1.8),
+    image.RandomOrder(image.Cutout(12), image.RandomBrightness(0.4)),
+    image.RandomChoice(image.RandomFlip(1, axis="vertical"), []),
+    image.Normalize([0.3, 0.7, 0.7], 0.25),
+    image.Standardize(),
+]
+DRAWS = 6
+
+
+def boat() -> NDArray[np.uint8]:
+    y, x = np.mgrid[:32, :32]
+    pixels = np.stack([90 + 4 * y, 160 + 2 * y, 235 + 0 * y], axis=-1)
+    pixels[y > 23] = 20, 80, 150
+    pixels[np.hypot(y - 5, x - 26) < 3.5] = 255, 210, 40
+    pixels[(x >= 12) & (y < 20) & (y - 5 > 1.3 * (x - 12))] = 250, 250, 240
+    pixels[(x == 11) & (y > 4) & (y < 21)] = 70, 45, 25
+    pixels[(y > 20) & (y < 26) & (abs(x - 14) < 31 - y)] = 200, 45, 35
+    return pixels.astype(np.uint8)
+
+
+def draw_ops() -> Figure:
+    figure = Figure(figsize=(9, 8.4), layout="constrained")
+    boats = fs.Dataset(np.stack([boat()] * DRAWS)).batch(DRAWS)
+    for op, row in zip([None, *OPS], figure.subplots(len(OPS) + 1, DRAWS), strict=True):
+        batch = (boats if op is None else boats.augment(op, seed=3)).next_batch()
+        is_float = batch.dtype.kind == "f"
+        for axes, pixels in zip(row, batch, strict=True):
+            axes.imshow(np.clip(pixels / 6 + 0.5, 0, 1) if is_float else pixels)
+            axes.set(xticks=[], yticks=[])
+        label = "the input" if op is None else f"{op}" + "\n(-3..3 shown)" * is_float
+        row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
+    return figure
+
+
+def draw_shuffles() -> Figure:
+    labels = fs.Dataset(np.arange(10).repeat(1000))
+    orders = {"10,000 rows sorted by class": labels}
+    orders |= {f"shuffle({size}, seed=0)": labels.shuffle(size, seed=0) for size in (100, 2000)}
+    orders["shuffle(seed=0)"] = labels.shuffle(seed=0)
+    figure = Figure(figsize=(9, 5), layout="constrained")
+    rows = figure.subplots(len(orders), sharex=True)
+    for (title, data), axes in zip(orders.items(), rows, strict=True):
+        batches = np.stack(list(data.batch(50)), axis=1)
+        shown = axes.imshow(
+            batches, cmap="tab10", vmin=-0.5, vmax=9.5, aspect="auto", interpolation="none"
+        )
+        axes.set(title=title, yticks=[])
+    rows[-1].set_xlabel("step: each column is a batch of 50")
+    figure.colorbar(shown, ax=rows, label="class", ticks=range(10))
+    return figure
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    draw_ops().savefig(folder / "ops.png", dpi=100)
+    draw_shuffles().savefig(folder / "shuffles.png", dpi=100)

@@ -1,0 +1,132 @@
+"""What a seed gives, and what a state looks like. Users rely on both in every later release, so
+these values must never be edited: a failure here is a fault in the change."""
+
+import hashlib
+import itertools
+
+import numpy as np
+import pytest
+from helpers import flat
+
+import fastsampler as fs
+from fastsampler import image
+
+R = fs.Dataset.range
+WEIGHTS = (np.arange(3000) * 7919 % 101) / 7
+PIXELS = (np.arange(40 * 20 * 36 * 3) ** 2 % 251).astype(np.uint8).reshape(40, 20, 36, 3)
+
+ORDERS = {
+    "table": lambda: R(1000).shuffle(seed=0),
+    "largest table": lambda: R(2**16).shuffle(seed=1),
+    "narrow cipher": lambda: R(2**16 + 1).shuffle(seed=2),
+    "wide cipher": lambda: R(10**10).shuffle(seed=2**70),
+    "shuffled passes": lambda: R(999).repeat(3).shuffle(seed=0),
+    "buffer": lambda: R(5000).shuffle(100, seed=0),
+    "endless buffers": lambda: R(70).shuffle(9, seed=0).repeat().shuffle(50, seed=0),
+    "stream": lambda: fs.Stream(lambda: range(5000)).shuffle(100, seed=0),
+    "draws": lambda: R(3000).resample(WEIGHTS, seed=0),
+    "draws without replacement": lambda: R(3000).resample(
+        WEIGHTS, seed=0, count=900, replace=False
+    ),
+    "mix": lambda: fs.mix([R(900)[i::3][: 99 * i + 9].shuffle(seed=0) for i in range(3)], seed=0),
+    "split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0)[0],
+    "stratified split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0, stratify=WEIGHTS)[0],
+}
+
+GOLDEN = {
+    "table": ([198, 40, 29, 140], "8d0a487ab0411441"),
+    "largest table": ([10241, 59682, 60253, 20179], "44e94ea89845f4a9"),
+    "narrow cipher": ([54940, 46831, 35993, 65160], "ba1b5ff10aeca505"),
+    "wide cipher": ([6770043824, 5203361613, 7211652635, 7641908035], "7e08885bf26d8ece"),
+    "shuffled passes": ([594, 119, 84, 415], "789ebc0db182c5a3"),
+    "buffer": ([75, 21, 33, 38], "cbe771bfb5a29ae6"),
+    "endless buffers": ([54, 21, 0, 38], "32b4283cda3b18a2"),
+    "stream": ([75, 21, 33, 38], "cbe771bfb5a29ae6"),
+    "draws": ([1, 780, 54, 1942], "e45e14a62ecc3791"),
+    "draws without replacement": ([997, 1044, 844, 2186], "afdc9285c42230bc"),
+    "mix": ([491, 260, 70, 302], "c175b07b98f69123"),
+    "split": ([0, 13, 50, 53], "7b9f39df795e1516"),
+    "stratified split": ([0, 3, 19, 50], "40c573b7321b5846"),
+}
+
+
+def digest(arrays):
+    data = b"".join(array.astype(array.dtype.newbyteorder("<")).tobytes() for array in arrays)
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def summary(name):
+    sampler = ORDERS[name]().batch(1000)
+    batches = [batch for epoch in (0, 5) for batch in itertools.islice(sampler.epoch(epoch), 100)]
+    return flat(batches)[:4], digest(batches)
+
+
+@pytest.mark.parametrize("name", ORDERS)
+def test_a_seed_gives_the_released_order(backend, name):
+    assert summary(name) == GOLDEN[name]
+
+
+def augmented(dtype):
+    return digest(
+        fs.Dataset(PIXELS)
+        .shuffle(seed=0)
+        .batch(16)
+        .augment(
+            image.RandomCrop((18, 33), 3, "reflect"),
+            image.RandomFlip(alternate=True),
+            image.RandomOrder(image.RandomBrightness(0.3), image.RandomContrast(0.2, 1.8)),
+            image.RandomChoice(image.Standardize(), image.Normalize(0.4, 0.3), weights=[2, 1]),
+            image.Cutout(7),
+            seed=0,
+            dtype=dtype,
+        )
+        .repeat(2)
+    )
+
+
+def test_a_seed_gives_the_released_pixels(backend):
+    assert [augmented("float32"), augmented("float16")] == ["0f4288412da19f0e", "0302c9c756c22870"]
+
+
+FORMAT_1 = {
+    "format": 1,
+    "epoch": 2,
+    "step": 3,
+    "ended": False,
+    "pipeline": {
+        "length": None,
+        "subset": None,
+        "order": (
+            "repeat(buffer(mix(gather(resample(weights 0ced622b, 4, replace), crc32 "
+            "aea23b20), gather(shuffle(rows(15)), 60..88 by 2), filter(stream()), weights "
+            "78ac6fa1, stop all), 5), 2)"
+        ),
+        "seed": "1, 2, 3, 4",
+        "batch_size": 4,
+        "remainder": "drop",
+        "epochs": "steps_per_epoch(9)",
+    },
+}
+
+
+def saved_pipeline():
+    sources = [R(50)[[9, 4, 30, 7]].resample([1, 2, 3, 4], seed=1), R(90)[60::2].shuffle(seed=2)]
+    mixed = fs.mix([*sources, fs.Stream(lambda: range(9)).filter(bool)], seed=3)
+    return mixed.shuffle(5, seed=4).repeat(2).batch(4, remainder="drop").steps_per_epoch(9)
+
+
+def test_a_state_of_format_1_opens():
+    sampler = saved_pipeline()
+    sampler.load_state_dict(FORMAT_1)
+    assert sampler.position == (2, 3)
+    assert sampler.next_batch().tolist() == [7, 9, 84, 5]
+
+
+def test_subsets_keep_the_fingerprints_of_format_1():
+    subsets = [R(9), R(9)[2::3], R(9)[[5, 1]], fs.concat([R(9)[7:], R(9)[:2]])]
+    assert [data.batch(2).state_dict()["pipeline"]["subset"] for data in subsets] == [
+        "from the first row on",
+        "2..8 by 3",
+        "crc32 5a4896dd",
+        "7..10 by 1",
+    ]
