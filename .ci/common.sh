@@ -13,6 +13,11 @@ new_env() {
     "$1/bin/python" -m pip install --quiet "${@:3}"
 }
 
+# conda_env NAME PACKAGE...
+conda_env() {
+    micromamba create --quiet --yes --prefix "$work/$1" --channel conda-forge pip "${@:2}" >/dev/null
+}
+
 # run_tests PYTHON PYTEST_ARGUMENT...: -P keeps the source tree from hiding what was installed.
 run_tests() {
     (cd "$work/source" && "$1" -P -m pytest -q -p no:cacheprovider "${@:2}")

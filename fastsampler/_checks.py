@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastsampler import _fields
+
 MOST_ROWS = 2**62
 
 T = TypeVar("T")
@@ -73,7 +75,7 @@ def weights(value: Any, length: int, each: str) -> NDArray[np.float64]:
     """A private copy of one weight for each of `length` things."""
     allowed = f"{length} numbers, one for each {each}"
     try:
-        array = np.asarray(value)
+        array = _fields.as_array(value, "weights")
     except (TypeError, ValueError):
         raise TypeError(refusal("weights", allowed, value)) from None
     if array.dtype.kind not in "biuf":
