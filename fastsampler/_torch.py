@@ -93,7 +93,7 @@ def _acceptable(array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
     """The array in a form that torch takes, sharing its memory if that can be."""
     # By kind and size, since torch knows only one of C's two names for a 64-bit unsigned integer.
     dtype = np.dtype(f"{array.dtype.kind}{array.itemsize}")
-    array = np.require(array, dtype, "CAW").view(dtype)
+    array = np.require(array, dtype, ["C", "A", "W"]).view(dtype)
     # NumPy calls an array contiguous whatever the strides of its axes of length 1.
     if any(stride < 0 or stride % array.itemsize for stride in array.strides):
         return array.copy()
