@@ -16,6 +16,7 @@ SANITIZERS = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 # No contraction into fused multiply-adds: every backend must round alike.
 GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing"]
+GNU_FLAGS += ["-fwrapv"]  # row arithmetic may wrap on its way to a valid address
 MSVC_FLAGS = ["/O2", "/std:c11", "/fp:precise"]
 
 GNU_X86 = {

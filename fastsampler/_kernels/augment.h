@@ -14,7 +14,7 @@ enum {
 enum { OPCODE, NUMBER, LENGTH, ARGUMENT_COUNT, HEADER };
 
 #define DRAWS_PER_OP 64 /* also the most ops in a RandomOrder */
-#define PREFETCHED_BYTES 8192
+#define PREFETCHED_BYTES (1 << 18)
 
 typedef struct {
     picture image;
@@ -113,7 +113,7 @@ static int run_op(run_state *run, const double *op) {
     return FS_OK;
 }
 
-static int store(picture *p, char *out, int type, int planar) {
+static int store(picture *p, char *out, int type, int planar, int streaming) {
     if (p->type == type && !p->normalised && (type == FS_UINT8 || p->unit == 1)) {
         write_dense(p, out, planar);
         return FS_OK;
@@ -121,7 +121,7 @@ static int store(picture *p, char *out, int type, int planar) {
     if (type == FS_UINT8 && !make_unit_floats(p, planar)) return FS_OUT_OF_RANGE;
     make_readable(p, planar);
     begin_normalising(p);
-    write_rescaled(p, out, type, planar);
+    write_rescaled(p, out, type, planar, streaming);
     return FS_OK;
 }
 
@@ -140,33 +140,36 @@ static int augment(char *out, const fs_array *array, const fs_batch *batch,
     char *scratch = memory + (0 - (uintptr_t)memory) % FS_CACHE_LINE;
     float *tables = memset(scratch + 2 * image_bytes, 0, (size_t)table_bytes);
     const int planar = program->out_planar || channels == 1, bytes = program->type == FS_UINT8;
+    const int streaming = batch->count * program->out_bytes >= STREAMED_BYTES;
+    fetcher later = {0};
     const picture blank = {
         .at = {NULL, program->height, program->width, program->channel_stride,
                program->row_stride, program->pixel_stride},
         .channels = channels, .item = program->item, .type = program->type,
         .planar = planar, .checked = bytes, .unit = bytes ? BYTE_UNIT : 1,
         .spare = scratch, .used = scratch + image_bytes,
-        .patterns = tables,
+        .later = &later, .patterns = tables,
         .shift = tables + 2 * PATTERN_PIXELS * channels,
         .scale = tables + (2 * PATTERN_PIXELS + 1) * channels,
     };
     const uint64_t epoch_key = fs_fold(program->key, batch->epoch);
     const ptrdiff_t fetched = FS_MIN(array->row_bytes, PREFETCHED_BYTES);
-    const ptrdiff_t ahead = 1 + PREFETCHED_BYTES / 2 / FS_MAX(fetched, 256);
+    const ptrdiff_t ahead = 1 + 4096 / FS_MAX(fetched, 256);
     run_state run = {.program = program};
     int64_t position = batch->offset % batch->real;
     int status = FS_OK;
     for (ptrdiff_t i = 0; i < batch->count && !status; i++, out += program->out_bytes) {
         if (i + ahead < batch->known)
-            prefetch_bytes((const char *)row_start(array, batch->rows[i + ahead]), fetched);
+            fetch_next(&later, (uintptr_t)row_start(array, batch->rows[i + ahead]), fetched);
         run.image = blank;
         run.image.at.data = (const char *)row_start(array, batch->rows[i]);
         run.key = fs_fold(epoch_key, (uint64_t)(batch->first_place + position));
         run.ticket = batch->tickets[i];
         position = position + 1 < batch->real ? position + 1 : 0;
         status = run_op(&run, program->code);
-        if (!status) status = store(&run.image, out, program->out_type, planar);
+        if (!status) status = store(&run.image, out, program->out_type, planar, streaming);
     }
+    if (streaming) finish_streaming();
     free(memory);
     return status;
 }

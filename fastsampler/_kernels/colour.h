@@ -6,7 +6,7 @@
 #include "picture.h"
 
 #define PATTERN_PIXELS 64
-#define STRIP 1024
+#define STRIP 256
 
 FS_INLINE ptrdiff_t value_count(const picture *p) {
     return p->channels * p->at.height * p->at.width;
@@ -45,7 +45,7 @@ static void make_readable(picture *p, int planar) {
 }
 
 /* Writes a readable image as `type`, through its shifts and scales. */
-static void write_rescaled(picture *p, char *out, int type, int planar) {
+static void write_rescaled(picture *p, char *out, int type, int planar, int streaming) {
     static const ptrdiff_t sizes[] = {1, 2, 4, 8};
     const int each = !planar && p->channels > 1;
     const ptrdiff_t count = value_count(p);
@@ -56,15 +56,18 @@ static void write_rescaled(picture *p, char *out, int type, int planar) {
     for (ptrdiff_t start = 0; start < count; start += period, shift += !each, scale += !each) {
         const ptrdiff_t length = FS_MIN(period, count - start);
         const char *from = p->at.data + start * p->item;
-        if (type == FS_FLOAT32) {
-            rescale((float *)out + start, from, length, p->type, shift, scale, each);
+        if (type == FS_FLOAT32 && !streaming) {
+            rescale((float *)out + start, from, length, p->type, shift, scale, each, p->later);
             continue;
         }
-        for (ptrdiff_t at = 0; at < length; at += STRIP) {
-            const ptrdiff_t part = FS_MIN(STRIP, length - at);
+        for (ptrdiff_t at = 0, part; at < length; at += part) {
+            char *to = out + (start + at) * sizes[type];
+            /* Strips end on cache lines, since only whole lines can be streamed. */
+            part = FS_MIN(STRIP - (ptrdiff_t)((uintptr_t)to % FS_CACHE_LINE) / 4, length - at);
             rescale(strip, from + at * p->item, part, p->type, shift + at * each,
-                    scale + at * each, each);
-            narrow_floats(out + (start + at) * sizes[type], strip, part, type);
+                    scale + at * each, each, p->later);
+            if (type == FS_FLOAT32) stream_bytes(to, (const char *)strip, part * 4);
+            else narrow_floats(to, strip, part, type);
         }
     }
 }
@@ -76,10 +79,10 @@ static float *make_floats(picture *p, int planar) {
     if (p->type == FS_FLOAT32 && p->owned && !p->normalised) return (float *)p->at.data;
     char *floats = take_scratch(p);
     if (p->normalised) {
-        write_rescaled(p, floats, FS_FLOAT32, planar);
+        write_rescaled(p, floats, FS_FLOAT32, planar, 0);
         p->normalised = 0, p->unit = 1;
     } else {
-        rescale((float *)floats, p->at.data, value_count(p), p->type, &zero, &one, 0);
+        rescale((float *)floats, p->at.data, value_count(p), p->type, &zero, &one, 0, p->later);
     }
     now_floats(p, floats, planar);
     return (float *)floats;

@@ -39,6 +39,7 @@ FS_INLINE void copy_pieces(char *restrict to, const char *restrict from, ptrdiff
 
 FS_INLINE void copy_line(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,
                          ptrdiff_t count, ptrdiff_t bytes, ptrdiff_t piece) {
+    FS_UNROLL(4)
     for (ptrdiff_t i = 0; i < count; i++)
         copy_pieces(to + i * to_step, from + i * from_step, bytes, piece);
 }
@@ -52,6 +53,27 @@ FS_NOINLINE void copy_cells(char *to, ptrdiff_t to_step, const char *from, ptrdi
 FS_INLINE void prefetch_bytes(const char *start, ptrdiff_t bytes) {
     for (ptrdiff_t at = 0; at < bytes; at += FS_CACHE_LINE) FS_PREFETCH(start + at);
     FS_PREFETCH(start + bytes - 1);
+}
+
+/* Prefetches a later image a few lines at a time, between the steps of the work on this one.
+ * Asked for all at once, most lines are dropped. */
+typedef struct {
+    uintptr_t next, end;
+    ptrdiff_t quota, turns;
+} fetcher;
+
+FS_INLINE void fetch_some(fetcher *f) {
+    const uintptr_t stop = FS_MIN(f->next + (uintptr_t)f->quota, f->end);
+    uintptr_t at = f->next;
+    for (; at < stop; at += FS_CACHE_LINE) FS_PREFETCH((const char *)at);
+    f->next = at, f->turns++;
+}
+
+/* Finishes the last image, and spreads the next over as many turns as that had. */
+FS_INLINE void fetch_next(fetcher *f, uintptr_t start, ptrdiff_t bytes) {
+    f->quota = bytes / (f->turns + 1) + 1;
+    for (; f->next < f->end; f->next += FS_CACHE_LINE) FS_PREFETCH((const char *)f->next);
+    f->next = start - start % FS_CACHE_LINE, f->end = start + (uintptr_t)bytes, f->turns = 0;
 }
 
 FS_INLINE int64_t row_start(const fs_array *array, int64_t row) {

@@ -1,5 +1,6 @@
 /* Copying chosen rows: out of a source, and in and out of a shuffle buffer. */
 #include "copy.h"
+#include "vectors.h"
 
 #define ROWS_AT_ONCE 256
 #define MOST_ROWS_AHEAD 32
@@ -8,11 +9,26 @@
 /* Where each row starts. For an array that describes ranges, that is the row's value. */
 static void locate(int64_t *restrict out, const fs_array *array, const int64_t *restrict rows,
                    ptrdiff_t count) {
-    const fs_part first = *array->parts;
-    if (array->part_count == 1 && first.stride == 1)
-        for (ptrdiff_t i = 0; i < count; i++) out[i] = first.base + rows[i];
-    else
+    const fs_part *parts = array->parts;
+    const int64_t base = parts->base, stride = parts->stride;
+    int few_and_alike = array->part_count <= 8;
+    for (ptrdiff_t k = 1; few_and_alike && k < array->part_count; k++)
+        few_and_alike = parts[k].stride == stride;
+    if (!few_and_alike) {
         for (ptrdiff_t i = 0; i < count; i++) out[i] = row_start(array, rows[i]);
+        return;
+    }
+    if (stride == 1)
+        for (ptrdiff_t i = 0; i < count; i++) out[i] = base + rows[i];
+    else
+        for (ptrdiff_t i = 0; i < count; i++) out[i] = base + rows[i] * stride;
+    /* Each later part is the one before it, moved: a vector pass beats a search for each row. */
+    for (ptrdiff_t k = 1; k < array->part_count; k++) {
+        const int64_t first = parts[k].first_row;
+        const int64_t move =
+            parts[k].base - parts[k - 1].base - (first - parts[k - 1].first_row) * stride;
+        for (ptrdiff_t i = 0; i < count; i++) out[i] += move & ((first - 1 - rows[i]) >> 63);
+    }
 }
 
 /* The largest of the rows, a negative one counting as huge; and whether they count up by one. */
@@ -75,6 +91,11 @@ FS_NOINLINE void gather_runs(char *out, ptrdiff_t step, const picks *from, ptrdi
         WITH_SIZE(bytes, pick_runs(out, step, *from, SIZE, PIECE));
 }
 
+static void stream_rows(char *out, picks from, ptrdiff_t bytes) {
+    for (ptrdiff_t i = 0; i < from.count; i++) stream_bytes(out + i * bytes, picked(from, i), bytes);
+    finish_streaming();
+}
+
 /* Moves `offset` to the next cell of the first `dims` dimensions; false after the last. */
 FS_INLINE int next_cell(const fs_array *array, int dims, ptrdiff_t *index, ptrdiff_t *offset) {
     for (int d = dims - 1; d >= 0; d--) {
@@ -94,6 +115,7 @@ static void gather_strided(char *out, const fs_array *array, picks from) {
         array->row_bytes < 8 * array->run) {
         /* Rows lie closer together than their cells, or have few: go cell by cell. */
         const uintptr_t base = from.base;
+        from.known = 0;
         do {
             from.base = base + (uintptr_t)offset;
             gather_runs(out, array->row_bytes, &from, array->run);
@@ -119,6 +141,8 @@ static void gather(char *out, const fs_array *array, const fs_batch *batch) {
     if (array->part_count == 1 && !array->dims) {
         if (batch->consecutive && part->stride == array->row_bytes)
             memcpy(out, picked(from, 0), (size_t)(batch->count * array->row_bytes));
+        else if (array->row_bytes > BYTES_AHEAD && from.count * array->row_bytes >= STREAMED_BYTES)
+            stream_rows(out, from, array->row_bytes);
         else
             gather_runs(out, array->row_bytes, &from, array->row_bytes);
         return;

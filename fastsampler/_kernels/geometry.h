@@ -73,7 +73,8 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
             if (y->length <= 0 || x->length <= 0) continue;
             view part = window(from, y->source, x->source, y->length, x->length);
             part.row_stride *= y->step, part.pixel_stride *= x->step;
-            copy_view(p, window(to, y->at, x->at, y->length, x->length), part, p->planar);
+            const view place = window(to, y->at, x->at, y->length, x->length);
+            copy_view(p, &place, &part, p->planar);
         }
 }
 

@@ -17,12 +17,6 @@ typedef struct {
     uint32_t keys[FS_CIPHER_ROUNDS][2];
 } fs_cipher;
 
-/* A column of an alias table: itself below `threshold`, otherwise `alias`. */
-typedef struct {
-    uint64_t threshold;
-    int64_t alias;
-} fs_alias;
-
 /* One array among several that stand end to end. */
 typedef struct {
     int64_t first_row, base, stride;
@@ -73,8 +67,8 @@ typedef struct {
     void (*count_up)(int64_t *out, ptrdiff_t count, int64_t first);
     void (*locate)(int64_t *out, const fs_array *array, const int64_t *rows, ptrdiff_t count);
     uint64_t (*survey)(const int64_t *rows, ptrdiff_t count, int *consecutive);
-    void (*build_alias)(fs_alias *table, const double *weights, ptrdiff_t length, int64_t *work);
-    void (*draw_alias)(int64_t *out, ptrdiff_t count, const fs_alias *table, int64_t length,
+    void (*build_alias)(uint64_t *table, const double *weights, ptrdiff_t length, int64_t *work);
+    void (*draw_alias)(int64_t *out, ptrdiff_t count, const uint64_t *table, int64_t length,
                        uint64_t key, int64_t place);
     void (*race)(double *times, const double *weights, ptrdiff_t count, uint64_t key);
     void (*exchange)(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,

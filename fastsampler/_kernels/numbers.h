@@ -4,11 +4,8 @@
 
 #include <math.h>
 
-#include "kernels.h"
-
-#ifdef __F16C__
-#include <immintrin.h>
-#endif
+#include "copy.h"
+#include "vectors.h"
 
 /* Bytes are held as floats of three times their value: 3x * (1/765) rounds to exactly x / 255
  * for every byte, which x * (1/255) does not, and it needs no division. */
@@ -71,23 +68,47 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
     }
 }
 
+FS_INLINE float rescaled(float value, int was_byte, float shift, float scale) {
+    return ((was_byte ? value * BYTE_FACTOR : value) - shift) * scale;
+}
+
+FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrdiff_t at, int bytes,
+                             const float *restrict shift, const float *restrict scale, int each) {
+    float widened[LANES];
+    const float *values = bytes ? widened : (const float *)from + at;
+    if (bytes) bytes_to_floats(widened, (const uint8_t *)from + at);
+    for (int i = 0; i < LANES; i++)
+        to[at + i] = rescaled(values[i], bytes, shift[(at + i) * each], scale[(at + i) * each]);
+}
+
 FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdiff_t count,
                            int bytes, const float *restrict shift, const float *restrict scale,
-                           int each) {
-    for (ptrdiff_t i = 0; i < count; i++) {
-        float value = bytes ? (float)((const uint8_t *)from)[i] * BYTE_FACTOR
-                            : ((const float *)from)[i];
-        to[i] = (value - shift[i * each]) * scale[i * each];
+                           int each, fetcher *later) {
+    const float one_shift = *shift, one_scale = *scale;
+    if (!each) shift = &one_shift, scale = &one_scale;
+    ptrdiff_t at = 0;
+    for (; count < LANES && at < count; at++)
+        to[at] = rescaled(bytes ? ((const uint8_t *)from)[at] : ((const float *)from)[at], bytes,
+                          shift[at * each], scale[at * each]);
+    for (; at + 8 * LANES <= count; at += 8 * LANES) {
+        fetch_some(later);
+        FS_UNROLL(8)
+        for (int i = 0; i < 8; i++)
+            rescale_lanes(to, from, at + i * LANES, bytes, shift, scale, each);
     }
+    for (; at < count; at += LANES)
+        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, shift, scale, each);
 }
 
 /* to = (from - shift) * scale, for bytes or float32; with `each`, one pair for each value. */
 FS_NOINLINE void rescale(float *to, const char *from, ptrdiff_t count, int type,
-                         const float *shift, const float *scale, int each) {
-    if (type == FS_UINT8 && !each) rescale_run(to, from, count, 1, shift, scale, 0);
-    else if (type == FS_UINT8) rescale_run(to, from, count, 1, shift, scale, 1);
-    else if (!each) rescale_run(to, from, count, 0, shift, scale, 0);
-    else rescale_run(to, from, count, 0, shift, scale, 1);
+                         const float *shift, const float *scale, int each, fetcher *later) {
+    fetcher own = *later;
+    if (type == FS_UINT8 && !each) rescale_run(to, from, count, 1, shift, scale, 0, &own);
+    else if (type == FS_UINT8) rescale_run(to, from, count, 1, shift, scale, 1, &own);
+    else if (!each) rescale_run(to, from, count, 0, shift, scale, 0, &own);
+    else rescale_run(to, from, count, 0, shift, scale, 1, &own);
+    *later = own;
 }
 
 /* values = clip(values * factor + offset, 0, top). */

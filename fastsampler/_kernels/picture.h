@@ -23,6 +23,7 @@ typedef struct {
     int normalised;
     float *shift, *scale;
     char *spare, *used; /* two scratch images that take turns */
+    fetcher *later;
     float *patterns;    /* see interleaved_patterns */
 } picture;
 
@@ -76,6 +77,7 @@ FS_INLINE char *take_scratch(picture *p) {
 
 FS_INLINE void reverse_piece(char *restrict to, const char *restrict from, ptrdiff_t cell,
                              ptrdiff_t piece) {
+    FS_UNROLL(1) /* unrolled, it would not be vectorised */
     for (ptrdiff_t at = 0; at < piece; at += cell) memcpy(to + at, from - at, (size_t)cell);
 }
 
@@ -89,34 +91,34 @@ FS_INLINE void reverse_rows(char *to, ptrdiff_t to_step, const char *from, ptrdi
     }
 }
 
-/* One plane of cells: single numbers, or whole interleaved pixels. */
-static void copy_plane(char *to, ptrdiff_t to_step, const view *from, const char *data,
-                       ptrdiff_t cell) {
-    const ptrdiff_t rows = from->height, step = from->row_stride, bytes = from->width * cell;
-    const ptrdiff_t pixel = from->pixel_stride;
-    if (pixel == cell) {
-        copy_cells(to, to_step, data, step, rows, bytes);
-    } else if (from->width < 8) {
-        for (ptrdiff_t x = 0; x < from->width; x++)
-            copy_cells(to + x * cell, to_step, data + x * pixel, step, rows, cell);
-    } else if (pixel == -1 && cell == 1) {
-        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 1, PIECE));
-    } else if (pixel == -2 && cell == 2) {
-        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 2, PIECE));
-    } else if (pixel == -4 && cell == 4) {
-        WITH_PIECE(bytes, reverse_rows(to, to_step, data, step, rows, bytes, 4, PIECE));
-    } else {
-        for (ptrdiff_t y = 0; y < rows; y++)
-            copy_cells(to + y * to_step, cell, data + y * step, pixel, from->width, cell);
+/* Copies between views of one size that are both in the form `planar`. A cell is a single number
+ * in planes, and a whole pixel otherwise. */
+static void copy_view(const picture *p, const view *to, const view *from, int planar) {
+    const ptrdiff_t planes = planar ? p->channels : 1, cell = to->pixel_stride;
+    const ptrdiff_t rows = from->height, width = from->width, bytes = width * cell;
+    const ptrdiff_t to_step = to->row_stride, step = from->row_stride, pixel = from->pixel_stride;
+    char *out = (char *)to->data;
+    const char *in = from->data;
+#define EACH_PLANE(call)                                                                       \
+    for (ptrdiff_t c = 0; c < planes; c++, out += to->channel_stride, in += from->channel_stride) { \
+        fetch_some(p->later);                                                                  \
+        call;                                                                                  \
     }
-}
-
-/* Copies between views of one size that are both in the form `planar`. */
-FS_INLINE void copy_view(const picture *p, view to, view from, int planar) {
-    const ptrdiff_t planes = planar ? p->channels : 1;
-    for (ptrdiff_t c = 0; c < planes; c++)
-        copy_plane((char *)to.data + c * to.channel_stride, to.row_stride, &from,
-                   from.data + c * from.channel_stride, to.pixel_stride);
+    if (pixel == cell)
+        WITH_SIZE(bytes, EACH_PLANE(copy_line(out, to_step, in, step, rows, SIZE, PIECE)));
+    else if (width < 8)
+        WITH_SIZE(cell, EACH_PLANE(for (ptrdiff_t x = 0; x < width; x++) copy_line(
+                            out + x * cell, to_step, in + x * pixel, step, rows, SIZE, PIECE)));
+    else if (pixel == -1 && cell == 1)
+        WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 1, PIECE)));
+    else if (pixel == -2 && cell == 2)
+        WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 2, PIECE)));
+    else if (pixel == -4 && cell == 4)
+        WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 4, PIECE)));
+    else
+        EACH_PLANE(for (ptrdiff_t y = 0; y < rows; y++)
+                       copy_cells(out + y * to_step, cell, in + y * step, pixel, width, cell));
+#undef EACH_PLANE
 }
 
 /* Compilers turn these into shuffles only when each plane has a pointer of its own. */
@@ -150,19 +152,30 @@ DEFINE_TRANSPOSES(uint8_t)
 DEFINE_TRANSPOSES(uint16_t)
 DEFINE_TRANSPOSES(uint32_t)
 
+#define TRANSPOSED_AT_ONCE 64
+
 /* Moves a line of `count` pixels between planes, `stride` apart, and interleaved form. */
-FS_NOINLINE void transpose(char *planes, ptrdiff_t stride, char *mixed, ptrdiff_t count,
-                           ptrdiff_t channels, ptrdiff_t item, int to_planar) {
-#define TRY(T, n)                                                    \
-    if (item == sizeof(T) && channels == n) {                        \
-        transpose_##T(planes, stride, mixed, count, n, to_planar);   \
-        return;                                                      \
+FS_NOINLINE void transpose(const picture *p, char *planes, ptrdiff_t stride, char *mixed,
+                           ptrdiff_t count, int to_planar) {
+    const ptrdiff_t channels = p->channels, item = p->item, last = count - TRANSPOSED_AT_ONCE;
+    fetcher later = *p->later;
+    /* The last block overlaps the one before, so none is ever short. */
+#define TRY(T, n)                                                                              \
+    if (item == sizeof(T) && channels == n && last >= 0) {                                     \
+        for (ptrdiff_t block = 0; block < count; block += TRANSPOSED_AT_ONCE) {                \
+            const ptrdiff_t at = FS_MIN(block, last) * (ptrdiff_t)sizeof(T);                   \
+            if (block % (4 * TRANSPOSED_AT_ONCE / sizeof(T)) == 0) fetch_some(&later);         \
+            transpose_##T(planes + at, stride, mixed + at * n, TRANSPOSED_AT_ONCE, n, to_planar); \
+        }                                                                                      \
+        *p->later = later;                                                                     \
+        return;                                                                                \
     }
     TRY(uint8_t, 3) TRY(uint8_t, 2) TRY(uint8_t, 4)
     TRY(uint32_t, 3) TRY(uint32_t, 2) TRY(uint32_t, 4)
     TRY(uint16_t, 3) TRY(uint16_t, 2) TRY(uint16_t, 4)
 #undef TRY
     for (ptrdiff_t c = 0; c < channels; c++) {
+        fetch_some(p->later);
         if (to_planar)
             copy_cells(planes + c * stride, item, mixed + c * item, channels * item, count, item);
         else
@@ -191,15 +204,14 @@ static void write_dense(picture *p, char *out, int planar) {
     if (!out) out = take_scratch(p);
     const view to = p->at = dense_view(p, out, from.height, from.width, planar);
     if (direct) {
-        copy_view(p, to, from, planar || p->channels == 1);
+        copy_view(p, &to, &from, planar || p->channels == 1);
     } else if (transposed) {
         const ptrdiff_t lines = rows_adjoin(from) ? 1 : from.height;
         const view planes = planar ? to : from, mixed = planar ? from : to;
         for (ptrdiff_t y = 0; y < lines; y++)
-            transpose((char *)planes.data + y * planes.row_stride, planes.channel_stride,
+            transpose(p, (char *)planes.data + y * planes.row_stride, planes.channel_stride,
                       (char *)mixed.data + y * mixed.row_stride,
-                      lines == 1 ? from.height * from.width : from.width, p->channels, p->item,
-                      planar);
+                      lines == 1 ? from.height * from.width : from.width, planar);
     } else {
         for (ptrdiff_t c = 0; c < p->channels; c++)
             for (ptrdiff_t y = 0; y < from.height; y++)

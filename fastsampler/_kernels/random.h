@@ -21,12 +21,10 @@ FS_INLINE uint64_t fs_fold(uint64_t key, uint64_t value) {
 
 /* Exactly uniform in 0..bound-1: Lemire's multiplication, redrawn in its biased zone. */
 FS_INLINE uint64_t fs_below(uint64_t key, uint64_t counter, uint64_t bound) {
-    uint64_t word = fs_bits(key, counter);
-    while (word * bound < bound && word * bound < (0 - bound) % bound) {
-        key = fs_fold(key, counter);
-        word = fs_bits(key, counter);
+    for (uint64_t low;; key = fs_fold(key, counter)) {
+        const uint64_t high = fs_multiply(fs_bits(key, counter), bound, &low);
+        if (low >= bound || low >= (0 - bound) % bound) return high;
     }
-    return FS_MULTIPLY_HIGH(word, bound);
 }
 
 /* Uniform in [0, 1). */

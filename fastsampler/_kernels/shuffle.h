@@ -8,20 +8,30 @@
  * draining, one fewer at each place. */
 static void draw_slots(int64_t *restrict out, ptrdiff_t count, uint64_t key, int64_t place,
                        int64_t fill, int draining) {
-#ifdef __AVX2__
-    /* fs_below in 32-bit products, which vectorise; the rare redraw falls to the loop below. */
+    /* These loops are fs_below without its rare redraw, in the form that each target is best at. */
+    const uint64_t shrinking = 0 - (uint64_t)draining;
+    uint64_t state = key + (uint64_t)place * FS_GOLDEN;
+    ptrdiff_t sure = 0;
+#ifdef __AVX512DQ__
     if (fill <= UINT32_MAX) {
-        uint64_t state = key + (uint64_t)place * FS_GOLDEN, doubt = 0, bound = (uint64_t)fill;
-        for (ptrdiff_t i = 0; i < count; i++, state += FS_GOLDEN, bound -= (uint64_t)draining) {
-            uint64_t word = fs_bits(state, 0);
+        uint64_t doubt = 0;
+        for (ptrdiff_t i = 0; i < count; i++, state += FS_GOLDEN) {
+            uint64_t word = fs_bits(state, 0), bound = (uint64_t)fill - ((uint64_t)i & shrinking);
             uint64_t top = (word >> 32) * bound + (((word & UINT32_MAX) * bound) >> 32);
             doubt |= (top & UINT32_MAX) - 1;
             out[i] = (int64_t)(top >> 32);
         }
-        if (!(doubt >> 63)) return;
+        sure = doubt >> 63 ? 0 : count;
+    }
+#else
+    for (ptrdiff_t i = 0; i < count; i++, state += FS_GOLDEN) out[i] = (int64_t)fs_bits(state, 0);
+    for (; sure < count; sure++) {
+        uint64_t low, bound = (uint64_t)fill - ((uint64_t)sure & shrinking);
+        out[sure] = (int64_t)fs_multiply((uint64_t)out[sure], bound, &low);
+        if (low < bound) break;
     }
 #endif
-    for (ptrdiff_t i = 0; i < count; i++)
+    for (ptrdiff_t i = sure; i < count; i++)
         out[i] = (int64_t)fs_below(key, (uint64_t)(place + i), (uint64_t)(fill - draining * i));
 }
 

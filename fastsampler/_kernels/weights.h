@@ -2,8 +2,16 @@
 #include "kernels.h"
 #include "random.h"
 
+/* A column of an alias table is one word: the alias in these low bits, under a threshold. The coin
+ * that meets the threshold has no more bits than are left, so nothing is lost. */
+FS_INLINE uint64_t alias_bits(int64_t length) {
+    uint64_t mask = 0;
+    while (mask < (uint64_t)length - 1) mask = 2 * mask + 1;
+    return mask;
+}
+
 /* Vose's alias method. `work` has room for `length` numbers; some weight is positive. */
-static void build_alias(fs_alias *table, const double *weights, ptrdiff_t length, int64_t *work) {
+static void build_alias(uint64_t *table, const double *weights, ptrdiff_t length, int64_t *work) {
     ptrdiff_t heaviest = 0, light = 0, heavy = length;
     double most = 0, total = 0;
     for (ptrdiff_t i = 0; i < length; i++)
@@ -16,8 +24,9 @@ static void build_alias(fs_alias *table, const double *weights, ptrdiff_t length
         work[light] = work[heavy - 1] = i;
         light += is_light;
         heavy -= !is_light;
-        table[i] = (fs_alias){0, weights[i] > 0 ? i : heaviest};
+        table[i] = (uint64_t)(weights[i] > 0 ? i : heaviest);
     }
+    const uint64_t threshold_bits = ~alias_bits(length);
     ptrdiff_t donor = -1;
     double spare = 0;
     while (light > 0 || donor >= 0) {
@@ -34,19 +43,23 @@ static void build_alias(fs_alias *table, const double *weights, ptrdiff_t length
             if (heavy == length) break; /* what is left is whole, up to rounding */
             donor = work[heavy++], spare = weights[donor] / most * scale;
         }
-        table[column] = (fs_alias){(uint64_t)(mass * 18446744073709551616.0), donor};
+        table[column] = ((uint64_t)(mass * 0x1p64) & threshold_bits) | (uint64_t)donor;
         spare = (spare + mass) - 1;
     }
 }
 
 /* One word a draw: its product with the length gives the column, and the fraction the coin. */
-static void draw_alias(int64_t *restrict out, ptrdiff_t count, const fs_alias *restrict table,
+static void draw_alias(int64_t *restrict out, ptrdiff_t count, const uint64_t *restrict table,
                        int64_t length, uint64_t key, int64_t place) {
+    const uint64_t mask = alias_bits(length);
+    uint64_t state = key + (uint64_t)place * FS_GOLDEN, coin;
+    for (ptrdiff_t i = 0; i < count; i++, state += FS_GOLDEN) out[i] = (int64_t)fs_bits(state, 0);
     for (ptrdiff_t i = 0; i < count; i++) {
-        uint64_t word = fs_bits(key, (uint64_t)(place + i));
-        int64_t column = (int64_t)FS_MULTIPLY_HIGH(word, (uint64_t)length);
-        int64_t keep = -(int64_t)(word * (uint64_t)length < table[column].threshold);
-        out[i] = (column & keep) | (table[column].alias & ~keep);
+        if (length > 1 << 12 && i + 48 < count)
+            FS_PREFETCH(table + fs_multiply((uint64_t)out[i + 48], (uint64_t)length, &coin));
+        const uint64_t column = fs_multiply((uint64_t)out[i], (uint64_t)length, &coin);
+        const uint64_t entry = table[column], keep = 0 - (uint64_t)(coin < (entry & ~mask));
+        out[i] = (int64_t)((column & keep) | (entry & mask & ~keep));
     }
 }
 

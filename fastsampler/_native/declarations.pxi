@@ -8,7 +8,7 @@ from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.mem cimport PyMem_Calloc, PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject, PyTypeObject
-from cpython.ref cimport Py_INCREF
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from cpython.time cimport perf_counter_ns
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.stddef cimport ptrdiff_t
@@ -71,10 +71,6 @@ cdef extern from "kernels.h" nogil:
         uint32_t high_radix
         uint32_t keys[FS_CIPHER_ROUNDS][2]
 
-    ctypedef struct fs_alias:
-        uint64_t threshold
-        int64_t alias
-
     ctypedef struct fs_part:
         int64_t first_row, base, stride
 
@@ -110,9 +106,9 @@ cdef extern from "kernels.h" nogil:
         void (*count_up)(int64_t*, ptrdiff_t, int64_t) noexcept nogil
         void (*locate)(int64_t*, const fs_array*, const int64_t*, ptrdiff_t) noexcept nogil
         uint64_t (*survey)(const int64_t*, ptrdiff_t, int*) noexcept nogil
-        void (*build_alias)(fs_alias*, const double*, ptrdiff_t, int64_t*) noexcept nogil
+        void (*build_alias)(uint64_t*, const double*, ptrdiff_t, int64_t*) noexcept nogil
         void (*draw_alias)(
-            int64_t*, ptrdiff_t, const fs_alias*, int64_t, uint64_t, int64_t
+            int64_t*, ptrdiff_t, const uint64_t*, int64_t, uint64_t, int64_t
         ) noexcept nogil
         void (*race)(double*, const double*, ptrdiff_t, uint64_t) noexcept nogil
         void (*exchange)(

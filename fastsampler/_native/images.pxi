@@ -56,7 +56,7 @@ cdef class ImageSource(TypedSource):
                 f"got {self.images.length}. Call it before a map that changes their number."
             )
         cdef cnp.ndarray rows = np.arange(count, dtype=np.int64)
-        cdef Plan whole = plan_for(window_of(rows, rows, 0, count))
+        cdef Plan whole = plan_for(window_of(rows, rows, count))
         whole.job.batch = plan.job.batch
         whole.job.batch.rows, whole.job.batch.known = int64_data(rows), count
         return self.take(whole)

@@ -13,32 +13,41 @@ cdef cnp.dtype INT64 = np.dtype(np.int64)
 cdef class Pool:
     """Spare memory for one field. Touching fresh pages costs more than filling them."""
 
-    cdef list spares
-    cdef Py_ssize_t spare_bytes
+    cdef PyObject* spares[MOST_SPARES + 1]  # a list would reallocate as it empties and fills
+    cdef Py_ssize_t count, spare_bytes
 
-    def __cinit__(self):
-        self.spares = []
+    def __dealloc__(self):
+        while self.count:
+            self.remove(0)
 
-    cdef cnp.ndarray take(self, Py_ssize_t size):
+    cdef inline cnp.ndarray remove(self, Py_ssize_t at):
+        cdef cnp.ndarray memory = <cnp.ndarray>self.spares[at]
+        Py_DECREF(memory)
+        self.spare_bytes -= cnp.PyArray_DIM(memory, 0)
+        self.count -= 1
+        while at < self.count:
+            self.spares[at] = self.spares[at + 1]
+            at += 1
+        return memory
+
+    cdef inline cnp.ndarray take(self, Py_ssize_t size):
         cdef Py_ssize_t i, capacity
-        cdef cnp.ndarray memory
         with cython.critical_section(self):
             # The latest spare is the likeliest to be in cache.
-            for i in range(len(self.spares) - 1, -1, -1):
-                memory = <cnp.ndarray>self.spares[i]
-                capacity = cnp.PyArray_DIM(memory, 0)
+            for i in range(self.count - 1, -1, -1):
+                capacity = cnp.PyArray_DIM(<cnp.ndarray>self.spares[i], 0)
                 if size <= capacity and capacity // 2 <= size:
-                    self.spares.pop(i) if i < len(self.spares) - 1 else self.spares.pop()
-                    self.spare_bytes -= capacity
-                    return memory
+                    return self.remove(i)
         return None
 
-    cdef int give(self, cnp.ndarray memory) except -1:
+    cdef inline int give(self, cnp.ndarray memory) except -1:
         with cython.critical_section(self):
-            self.spares.append(memory)
+            Py_INCREF(memory)
+            self.spares[self.count] = <PyObject*>memory
+            self.count += 1
             self.spare_bytes += cnp.PyArray_DIM(memory, 0)
-            while len(self.spares) > (2 if self.spare_bytes > SPARE_BYTES else MOST_SPARES):
-                self.spare_bytes -= cnp.PyArray_DIM(<cnp.ndarray>self.spares.pop(0), 0)
+            while self.count > (2 if self.spare_bytes > SPARE_BYTES else MOST_SPARES):
+                self.remove(0)
         return 0
 
 
@@ -71,6 +80,7 @@ cdef class RowType:
     cdef int dims
     cdef cnp.npy_intp sizes[FS_MAX_DIMS]
     cdef bint holds_objects
+    cdef object scalar_type  # of NumPy, if the rows are single numbers
     cdef Pool pool
 
     def __cinit__(self, cnp.dtype dtype not None, tuple shape not None, Pool pool=None):
@@ -78,6 +88,8 @@ cdef class RowType:
             raise ValueError(f"a row must have under {FS_MAX_DIMS} dimensions, got {len(shape)}")
         self.dtype, self.shape, self.dims = dtype, shape, len(shape)
         self.holds_objects = dtype.hasobject
+        if not shape and cnp.PyTypeNum_ISNUMBER(dtype.type_num):
+            self.scalar_type = <object>dtype.typeobj
         self.pool = Pool() if pool is None else pool
         row_bytes = <object>dtype.itemsize
         for d, size in enumerate(shape):

@@ -8,18 +8,17 @@ cdef enum:
 @cython.no_gc
 @cython.freelist(8)
 cdef class Window:
-    """The rows at some consecutive places, from which batches are cut."""
+    """The rows of some consecutive batches."""
 
     cdef cnp.ndarray tickets, rows
-    cdef int64_t start
     cdef Py_ssize_t count
     cdef uint64_t largest
     cdef int consecutive
 
 
-cdef Window window_of(cnp.ndarray tickets, cnp.ndarray rows, int64_t start, Py_ssize_t count):
+cdef Window window_of(cnp.ndarray tickets, cnp.ndarray rows, Py_ssize_t count):
     cdef Window window = Window.__new__(Window)
-    window.tickets, window.rows, window.start, window.count = tickets, rows, start, count
+    window.tickets, window.rows, window.count = tickets, rows, count
     window.largest = kernels.survey(int64_data(rows), count, &window.consecutive)
     return window
 

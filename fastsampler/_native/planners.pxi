@@ -21,7 +21,7 @@ cdef class BatchPlanner(Planner):
     cdef Cursor cursor
     cdef Source selection  # ticket -> row; None if they are the same
     cdef bint marked, endless, begun
-    cdef int64_t size, steps, rank, world_size
+    cdef int64_t size, largest_share, steps, rank, world_size
     cdef Remainder remainder
 
     def __cinit__(
@@ -32,33 +32,38 @@ cdef class BatchPlanner(Planner):
         self.size, self.remainder = size, <Remainder><int>REMAINDERS.index(remainder)
         self.steps, self.endless = UNKNOWN if steps is None else steps, endless
         self.rank, self.world_size = rank, world_size
+        self.largest_share = (size - 1) // world_size + 1
 
     @cython.final
-    cdef Plan new_plan(self, uint64_t epoch, int64_t step, int64_t start, int64_t real):
-        """A plan with this rank's share of a global batch of `real` rows, but no rows yet."""
-        cdef Plan plan = Plan.__new__(Plan)
-        cdef fs_batch* batch = &plan.job.batch
+    cdef inline void share_out(self, fs_batch* batch, int64_t real) noexcept:
+        """This rank's part of a global batch of `real` rows."""
         cdef int64_t share, larger
-        plan.step, plan.rank = step, self.rank
-        batch.epoch, batch.first_place, batch.real = epoch, start, real
+        batch.real = real
         if self.remainder == PAD:
-            batch.count = (self.size - 1) // self.world_size + 1
-            batch.offset = self.rank * batch.count
+            batch.offset, batch.count = self.rank * self.largest_share, self.largest_share
         elif self.world_size == 1:
-            batch.count = real
+            batch.offset, batch.count = 0, real
         else:
             share, larger = real // self.world_size, real % self.world_size
             batch.count = share + (self.rank < larger)
             batch.offset = self.rank * share + min(self.rank, larger)
+
+    @cython.final
+    cdef Plan new_plan(self, uint64_t epoch, int64_t step, int64_t start, int64_t real):
+        """A plan that has no rows yet."""
+        cdef Plan plan = Plan.__new__(Plan)
+        plan.step, plan.rank = step, self.rank
+        plan.job.batch.epoch, plan.job.batch.first_place = epoch, start
+        self.share_out(&plan.job.batch, real)
         return plan
 
     @cython.final
-    cdef Window to_window(self, cnp.ndarray tickets, int64_t start, Py_ssize_t count):
+    cdef Window to_window(self, cnp.ndarray tickets, Py_ssize_t count):
         rows = tickets[:count] & TICKET_MASK if self.marked else tickets
-        cdef Window window = window_of(tickets, rows, start, count)
+        cdef Window window = window_of(tickets, rows, count)
         if self.selection is None:
             return window
-        return window_of(tickets, self.selection.take(plan_for(window)), start, count)
+        return window_of(tickets, self.selection.take(plan_for(window)), count)
 
     @cython.final
     cdef int check_step(self, int64_t step) except -1:
@@ -79,7 +84,9 @@ cdef class IndexedPlanner(BatchPlanner):
     """For a Dataset of known or endless length, where arithmetic gives each batch's places."""
 
     cdef int64_t even_size, larger_batches
-    cdef Window window
+    cdef Window window  # this rank's shares of some consecutive steps
+    cdef int64_t next_step
+    cdef Py_ssize_t next_at  # where in the window the share of `next_step` starts
 
     def __cinit__(self, *setup):
         if self.remainder == EVEN and self.steps > 0:
@@ -100,45 +107,58 @@ cdef class IndexedPlanner(BatchPlanner):
             return None
         if not self.begun or epoch != self.cursor.epoch:
             self.cursor.begin(epoch)
-            self.begun, self.window = True, None
+            self.begun, self.window, self.next_step = True, None, 0
 
-        cdef int64_t start = self.start_of(step), stop = self.start_of(step + 1)
-        cdef Plan plan = self.new_plan(epoch, step, start, stop - start)
+        cdef int64_t start = self.start_of(step)
+        cdef Plan plan = self.new_plan(epoch, step, start, self.start_of(step + 1) - start)
         cdef fs_batch* batch = &plan.job.batch
         plan.last = step + 1 == self.steps
         if batch.offset + batch.count > batch.real:
-            self.cover(step, start, stop)
-            places = padded_places(batch) + (start - self.window.start)
-            tickets, rows = self.window.tickets[places], self.window.rows[places]
-            plan.cut(window_of(tickets, rows, 0, batch.count), 0, batch.count)
-            return plan
-        if batch.real - batch.count >= WINDOW_ROWS // 8:  # skip the other ranks' shares
-            start += batch.offset
-            self.read_window(start, start + batch.count)
-            plan.cut(self.window, 0, batch.count)
-            return plan
-        self.cover(step, start, stop)
-        plan.cut(self.window, start + batch.offset - self.window.start, batch.count)
+            self.window = None
+            plan.cut(self.padded_window(batch), 0, batch.count)
+        else:
+            if step != self.next_step or self.window is None or self.next_at == self.window.count:
+                self.read_shares(step, WINDOW_ROWS if step == self.next_step else 0)
+            plan.cut(self.window, self.next_at, batch.count)
+            self.next_at += batch.count
+        self.next_step = step + 1
         return plan
 
-    cdef inline int cover(self, int64_t step, int64_t start, int64_t stop) except -1:
-        """Have the window hold a batch, and those after it unless this is a jump."""
-        if self.window is not None and 0 <= start - self.window.start and (
-            stop - self.window.start <= self.window.count
-        ):
-            return 0
-        if start == self.cursor.place:
-            stop = self.start_of(step + max(1, WINDOW_ROWS // self.size))
-        return self.read_window(start, stop)
-
-    cdef int read_window(self, int64_t start, int64_t stop) except -1:
+    cdef int read_shares(self, int64_t step, Py_ssize_t wanted) except -1:
+        """Make the window of this step's share and of those after, up to about `wanted` rows."""
         cdef Block block = Block(self.cursor.schema)
-        self.window = None
-        block.reserve(stop - start, 0)
-        self.cursor.seek(start)
-        if self.cursor.read(block, 0, stop - start) < stop - start:
+        cdef int64_t start, stop = step + max(1, wanted // self.largest_share)
+        cdef Py_ssize_t held = 0
+        cdef fs_batch share
+        if self.steps != UNKNOWN:
+            stop = min(stop, self.steps)
+        self.window, self.next_at, start = None, 0, self.start_of(step)
+        if self.world_size == 1:
+            held = self.start_of(stop) - start
+            block.reserve(held, 0)
+            self.read_at(start, block, 0, held)
+        else:
+            block.reserve(min((stop - step) * self.largest_share, self.start_of(stop) - start), 0)
+            for step in range(step, stop):
+                start = self.start_of(step)
+                self.share_out(&share, self.start_of(step + 1) - start)
+                if share.offset + share.count > share.real:
+                    break
+                self.read_at(start + share.offset, block, held, share.count)
+                held += share.count
+        self.window = self.to_window(block.ticket_array, held)
+        return 0
+
+    cdef Window padded_window(self, const fs_batch* batch):
+        cdef Block block = Block(self.cursor.schema)
+        block.reserve(batch.real, 0)
+        self.read_at(batch.first_place, block, 0, batch.real)
+        return self.to_window(block.ticket_array[padded_places(batch)], batch.count)
+
+    cdef int read_at(self, int64_t place, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
+        self.cursor.seek(place)
+        if self.cursor.read(out, at, count) < count:
             raise RuntimeError("an order ended before its length")
-        self.window = self.to_window(block.ticket_array, start, stop - start)
         return 0
 
 
@@ -195,7 +215,7 @@ cdef class SequentialPlanner(BatchPlanner):
             tickets = tickets[places]
             if block.fields is not None:
                 plan.streamed = _structure.indexed(plan.streamed, places)
-        plan.cut(self.to_window(tickets, 0, batch.count), 0, batch.count)
+        plan.cut(self.to_window(tickets, batch.count), 0, batch.count)
         return 0
 
 

@@ -36,7 +36,7 @@ def take_rows(tree, rows):
     """The batch of `rows`, an array of indices."""
     # A copy, so that nobody can change the rows once they are checked.
     cdef cnp.ndarray own = np.array(rows, np.int64).reshape(-1)
-    return take(tree, plan_for(window_of(own, own, 0, len(own))))
+    return take(tree, plan_for(window_of(own, own, len(own))))
 
 
 cdef class TypedSource(Source):

@@ -87,9 +87,7 @@ cdef int write_row(Block out, Py_ssize_t at, row) except -1:
             elif type(value) is float and row_type.dtype.type_num == cnp.NPY_DOUBLE:
                 (<double*>target)[0] = value
                 continue
-            elif type(value) is row_type.dtype.type and cnp.PyTypeNum_ISNUMBER(
-                row_type.dtype.type_num
-            ):
+            elif type(value) is row_type.scalar_type:
                 cnp.PyArray_ScalarAsCtype(value, target)
                 continue
         array = checked_field(out.schema, field, value, 0)

@@ -6,15 +6,15 @@ cdef class AliasTable:
     """Draws numbers in proportion to finite, non-negative weights, not all zero."""
 
     cdef cnp.ndarray memory
-    cdef fs_alias* columns
+    cdef uint64_t* columns
     cdef Py_ssize_t length
 
     def __cinit__(self, const double[::1] weights not None):
         self.length = weights.shape[0]
         if not self.length:
             raise ValueError("weights must not be empty")
-        self.memory = np.empty((self.length, 2), np.int64)
-        self.columns = <fs_alias*>cnp.PyArray_DATA(self.memory)
+        self.memory = np.empty(self.length, np.uint64)
+        self.columns = <uint64_t*>cnp.PyArray_DATA(self.memory)
         cdef int64_t[::1] work = np.empty(self.length, np.int64)
         with nogil:
             kernels.build_alias(self.columns, &weights[0], self.length, &work[0])
