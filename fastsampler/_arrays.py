@@ -14,6 +14,14 @@ def row_layout(array: NDArray[Any]) -> tuple[Any, ...]:
     return array.dtype, array.shape[1:], array.strides[1:]
 
 
+def swapped_size(dtype: np.dtype[Any]) -> int:
+    """The size of the dtype's numbers if the core can turn their byte order; otherwise 0."""
+    if dtype.isnative or dtype.kind not in "iufcmM":
+        return 0
+    size = dtype.itemsize // 2 if dtype.kind == "c" else dtype.itemsize
+    return size if size <= 8 else 0
+
+
 def _bases(array: Any) -> Iterator[Any]:
     while array is not None:
         yield array

@@ -42,7 +42,7 @@ class ObjectSource(PythonSource):
 
 
 class SwappedSource(PythonSource):
-    """An array in the other byte order."""
+    """Records or text in the other byte order. The core turns plain numbers itself."""
 
     def __init__(self, inner: Any) -> None:
         self.inner, self.length, self.row_shape = inner, inner.length, inner.row_shape
@@ -123,10 +123,9 @@ class ItemSource(PythonSource):
         return _core.stack_rows(self.each(rows), len(rows), self.pool)
 
 
-def array_source(*arrays: NDArray[Any]) -> Any:
-    """The source for one array, or for several of one layout that hold no objects."""
-    source = ObjectSource(*arrays) if arrays[0].dtype.hasobject else _core.ArraySource(*arrays)
-    return source if arrays[0].dtype.isnative else SwappedSource(source)
+def _array_source(array: NDArray[Any]) -> Any:
+    source: Any = ObjectSource(array) if array.dtype.hasobject else _core.ArraySource(array)
+    return source if source.dtype.isnative else SwappedSource(source)
 
 
 def as_source(data: Any, name: str) -> Any:
@@ -149,7 +148,7 @@ def as_source(data: Any, name: str) -> Any:
     if _fields.is_instance(data, "numpy.ma", "MaskedArray"):
         return OwnTypeSource(data)
     if isinstance(data, np.ndarray | list) or type(data).__module__.split(".")[0] == "pandas":
-        return array_source(_fields.as_array(data, name))
+        return _array_source(_fields.as_array(data, name))
     if hasattr(data, "__cuda_array_interface__"):
         return OwnTypeSource(data)
     if not hasattr(data, "__getitem__"):

@@ -10,7 +10,7 @@ from helpers import assert_same, joined
 import fastsampler as fs
 from fastsampler import _core
 
-DTYPES = ["u1", "i2", ">i2", "f4", "u8", "c16", "S3", "V7", "S24", "U13"]
+DTYPES = ["u1", "i2", ">i2", "f4", ">f4", "u8", ">u8", "c16", ">c8", "S3", "V7", "S24", "U13"]
 
 
 def random_array(rng):

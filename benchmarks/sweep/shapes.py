@@ -10,7 +10,7 @@ from ..peers import numpy_rows
 from ..workload import OURS, Faster, Workload
 from ..workloads.common import gathering, shuffled
 
-_ROW_BYTES = (1, 2, 3, 4, 8, 12, 24, 64, 100, 256, 1000, 4096, 65_536, 1_000_000)
+_ROW_BYTES = (1, 2, 3, 4, 8, 12, 24, 64, 100, 256, 1000, 4096, 12_000, 65_536, 1_000_000)
 _LAYOUTS: dict[str, Callable[[Data, np.ndarray], np.ndarray]] = {
     "every other row": lambda _, x: np.repeat(x, 2, axis=0)[::2],
     "every other column": lambda _, x: np.repeat(x, 2, axis=1)[:, ::2],

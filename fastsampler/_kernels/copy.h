@@ -3,6 +3,7 @@
 #define FS_COPY_H
 
 #include "kernels.h"
+#include "vectors.h"
 
 /* Runs `call` with the constant PIECE: the largest power of two, up to 64, that fits in `bytes`. */
 #define WITH_PIECE(bytes, call)                         \
@@ -25,16 +26,16 @@
 FS_INLINE void copy_pieces(char *restrict to, const char *restrict from, ptrdiff_t bytes,
                            ptrdiff_t piece) {
     if (piece < 64) {
-        memcpy(to, from, (size_t)piece);
+        move_piece(to, from, piece);
     } else {
         for (ptrdiff_t at = 0; at < bytes - piece; at += piece) {
-            memcpy(to + at, from + at, (size_t)piece);
+            move_piece(to + at, from + at, piece);
 #ifdef __GNUC__
             __asm__("" : "+r"(at)); /* or the loop is turned back into a call to memcpy */
 #endif
         }
     }
-    memcpy(to + bytes - piece, from + bytes - piece, (size_t)piece);
+    move_piece(to + bytes - piece, from + bytes - piece, piece);
 }
 
 FS_INLINE void copy_line(char *to, ptrdiff_t to_step, const char *from, ptrdiff_t from_step,

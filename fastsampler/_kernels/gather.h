@@ -1,9 +1,9 @@
 /* Copying chosen rows: out of a source, and in and out of a shuffle buffer. */
 #include "copy.h"
-#include "vectors.h"
 
 #define ROWS_AT_ONCE 256
 #define MOST_ROWS_AHEAD 32
+#define LONG_RUN 16384 /* beyond this, memcpy and the processor's own prefetcher do best */
 #define BYTES_AHEAD 6144 /* about what memory delivers while one fetch is under way */
 
 /* Where each row starts. For an array that describes ranges, that is the row's value. */
@@ -33,11 +33,17 @@ static void locate(int64_t *restrict out, const fs_array *array, const int64_t *
 
 /* The largest of the rows, a negative one counting as huge; and whether they count up by one. */
 static uint64_t survey(const int64_t *rows, ptrdiff_t count, int *consecutive) {
-    uint64_t largest = 0, gaps = 0;
+    uint64_t any = 0, gaps = !count || rows[count - 1] - rows[0] != count - 1;
+    uint32_t largest_low = 0; /* only AVX-512 has a 64-bit maximum */
     for (ptrdiff_t i = 0; i < count; i++) {
-        largest = FS_MAX(largest, (uint64_t)rows[i]);
-        gaps |= (uint64_t)rows[i] - (uint64_t)rows[0] - (uint64_t)i;
+        any |= (uint64_t)rows[i];
+        largest_low = FS_MAX(largest_low, (uint32_t)rows[i]);
     }
+    uint64_t largest = largest_low;
+    if (any >> 32)
+        for (ptrdiff_t i = 0; i < count; i++) largest = FS_MAX(largest, (uint64_t)rows[i]);
+    if (!gaps)
+        for (ptrdiff_t i = 0; i < count; i++) gaps |= (uint64_t)(rows[i] - rows[0] - i);
     *consecutive = !gaps;
     return largest;
 }
@@ -71,10 +77,10 @@ FS_INLINE void pick_runs(char *restrict out, ptrdiff_t step, picks from, ptrdiff
         } else { /* a line fetched for each line copied keeps the memory queue level */
             for (ptrdiff_t at = 0; at < bytes - piece; at += piece) {
                 FS_PREFETCH(later + at);
-                memcpy(out + at, row + at, (size_t)piece);
+                move_piece(out + at, row + at, piece);
             }
             FS_PREFETCH(later + bytes - piece), FS_PREFETCH(later + bytes - 1);
-            memcpy(out + bytes - piece, row + bytes - piece, (size_t)piece);
+            move_piece(out + bytes - piece, row + bytes - piece, piece);
             continue;
         }
         copy_pieces(out, row, bytes, piece);
@@ -84,16 +90,11 @@ FS_INLINE void pick_runs(char *restrict out, ptrdiff_t step, picks from, ptrdiff
 
 /* One run of `bytes` from each row, written `step` apart. */
 FS_NOINLINE void gather_runs(char *out, ptrdiff_t step, const picks *from, ptrdiff_t bytes) {
-    if (bytes > BYTES_AHEAD) /* the processor's own prefetcher takes over */
+    if (bytes > LONG_RUN)
         for (ptrdiff_t i = 0; i < from->count; i++)
             memcpy(out + i * step, picked(*from, i), (size_t)bytes);
     else
         WITH_SIZE(bytes, pick_runs(out, step, *from, SIZE, PIECE));
-}
-
-static void stream_rows(char *out, picks from, ptrdiff_t bytes) {
-    for (ptrdiff_t i = 0; i < from.count; i++) stream_bytes(out + i * bytes, picked(from, i), bytes);
-    finish_streaming();
 }
 
 /* Moves `offset` to the next cell of the first `dims` dimensions; false after the last. */
@@ -107,42 +108,83 @@ FS_INLINE int next_cell(const fs_array *array, int dims, ptrdiff_t *index, ptrdi
     return 0;
 }
 
-static void gather_strided(char *out, const fs_array *array, picks from) {
-    const int last = array->dims - 1;
-    ptrdiff_t index[FS_MAX_DIMS], offset = 0;
-    memset(index, 0, (size_t)array->dims * sizeof *index);
-    if (FS_ABS(array->parts->stride) < FS_ABS(array->strides[last]) ||
-        array->row_bytes < 8 * array->run) {
-        /* Rows lie closer together than their cells, or have few: go cell by cell. */
-        const uintptr_t base = from.base;
-        from.known = 0;
-        do {
-            from.base = base + (uintptr_t)offset;
-            gather_runs(out, array->row_bytes, &from, array->run);
-            out += array->run;
-        } while (next_cell(array, last + 1, index, &offset));
-        return;
-    }
-    const ptrdiff_t span = FS_MIN(array->parts->stride, BYTES_AHEAD), ahead = rows_ahead(span);
+/* One cell of every row, while the same rows' next cell, `onward` bytes on, is fetched. */
+FS_INLINE void pick_cell(char *restrict out, ptrdiff_t step, picks from, ptrdiff_t onward,
+                         ptrdiff_t bytes, ptrdiff_t piece) {
+    FS_UNROLL(4)
     for (ptrdiff_t i = 0; i < from.count; i++) {
-        if (span > 0 && i + ahead < from.known) prefetch_bytes(picked(from, i + ahead), span);
+        FS_PREFETCH((const char *)((uintptr_t)picked(from, i) + (uintptr_t)onward));
+        copy_pieces(out + i * step, picked(from, i), bytes, piece);
+    }
+}
+
+static void gather_by_cell(char *out, const fs_array *array, picks from) {
+    ptrdiff_t index[FS_MAX_DIMS], offset = 0;
+    const uintptr_t base = from.base;
+    const ptrdiff_t onward = array->strides[array->dims - 1];
+    memset(index, 0, (size_t)array->dims * sizeof *index);
+    do {
+        from.base = base + (uintptr_t)offset;
+        WITH_SIZE(array->run, pick_cell(out, array->row_bytes, from, onward, SIZE, PIECE));
+        out += array->run;
+    } while (next_cell(array, array->dims, index, &offset));
+}
+
+FS_INLINE void pick_lines(char *restrict out, const fs_array *array, picks from, ptrdiff_t bytes,
+                          ptrdiff_t piece) {
+    const int last = array->dims - 1;
+    const ptrdiff_t cells = array->shape[last], step = array->strides[last];
+    const ptrdiff_t span = FS_MIN(array->parts->stride, BYTES_AHEAD);
+    const ptrdiff_t ahead = span > 0 ? rows_ahead(span) : from.known;
+    ptrdiff_t index[FS_MAX_DIMS], offset = 0;
+    fetcher later = {0};
+    memset(index, 0, (size_t)array->dims * sizeof *index);
+    for (ptrdiff_t i = 0; i < from.count; i++) {
+        if (i + ahead < from.known) fetch_next(&later, (uintptr_t)picked(from, i + ahead), span);
         do {
-            copy_cells(out, array->run, picked(from, i) + offset, array->strides[last],
-                       array->shape[last], array->run);
-            out += array->shape[last] * array->run;
+            const char *line = picked(from, i) + offset;
+            ptrdiff_t done = 0;
+            for (; done + 32 <= cells; done += 32) {
+                fetch_some(&later);
+                copy_line(out + done * bytes, bytes, line + done * step, step, 32, bytes, piece);
+            }
+            copy_line(out + done * bytes, bytes, line + done * step, step, cells - done, bytes, piece);
+            out += cells * bytes;
         } while (next_cell(array, last, index, &offset));
     }
 }
 
-static void gather(char *out, const fs_array *array, const fs_batch *batch) {
+static void gather_strided(char *out, const fs_array *array, picks from) {
+    /* Go cell by cell where rows lie closer together than their cells do, or have few. */
+    if (FS_ABS(array->parts->stride) < FS_ABS(array->strides[array->dims - 1]) ||
+        array->row_bytes < 8 * array->run)
+        gather_by_cell(out, array, from);
+    else
+        WITH_SIZE(array->run, pick_lines(out, array, from, SIZE, PIECE));
+}
+
+#define REVERSE_EACH(T, size)                                                     \
+    for (ptrdiff_t i = 0; i < bytes / size; i++) {                                \
+        const T word = ((T *)data)[i];                                            \
+        T reversed = 0;                                                           \
+        for (int at = 0; at < 8 * size; at += 8)                                  \
+            reversed |= (T)((word >> at & 0xFF) << (8 * size - 8 - at));          \
+        ((T *)data)[i] = reversed;                                                \
+    }
+
+static void swap_byte_order(char *data, ptrdiff_t bytes, ptrdiff_t unit) {
+    if (unit == 2) REVERSE_EACH(uint16_t, 2)
+    if (unit == 4) REVERSE_EACH(uint32_t, 4)
+    if (unit == 8) REVERSE_EACH(uint64_t, 8)
+}
+
+static void gather_bytes(char *out, const fs_array *array, const fs_batch *batch) {
     const fs_part *part = array->parts;
     picks from = {(uintptr_t)part->base, part->stride, batch->rows, batch->count, batch->known};
     if (!array->row_bytes || !batch->count) return;
     if (array->part_count == 1 && !array->dims) {
         if (batch->consecutive && part->stride == array->row_bytes)
             memcpy(out, picked(from, 0), (size_t)(batch->count * array->row_bytes));
-        else if (array->row_bytes > BYTES_AHEAD && from.count * array->row_bytes >= STREAMED_BYTES)
-            stream_rows(out, from, array->row_bytes);
         else
             gather_runs(out, array->row_bytes, &from, array->row_bytes);
         return;
@@ -163,18 +205,23 @@ static void gather(char *out, const fs_array *array, const fs_batch *batch) {
     }
 }
 
+static void gather(char *out, const fs_array *array, const fs_batch *batch) {
+    gather_bytes(out, array, batch);
+    if (array->swapped) swap_byte_order(out, batch->count * array->row_bytes, array->swapped);
+}
+
 FS_INLINE void swap_pieces(char *a, char *b, ptrdiff_t bytes, ptrdiff_t piece) {
     char last_a[64], last_b[64], held[64];
     /* The last piece overlaps the one before, so it is read first and written last. */
-    memcpy(last_a, a + bytes - piece, (size_t)piece);
-    memcpy(last_b, b + bytes - piece, (size_t)piece);
+    move_piece(last_a, a + bytes - piece, piece);
+    move_piece(last_b, b + bytes - piece, piece);
     for (ptrdiff_t at = 0; at < bytes - piece; at += piece) {
-        memcpy(held, a + at, (size_t)piece);
-        memcpy(a + at, b + at, (size_t)piece);
-        memcpy(b + at, held, (size_t)piece);
+        move_piece(held, a + at, piece);
+        move_piece(a + at, b + at, piece);
+        move_piece(b + at, held, piece);
     }
-    memcpy(a + bytes - piece, last_b, (size_t)piece);
-    memcpy(b + bytes - piece, last_a, (size_t)piece);
+    move_piece(a + bytes - piece, last_b, piece);
+    move_piece(b + bytes - piece, last_a, piece);
 }
 
 FS_INLINE void swap_rows(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,

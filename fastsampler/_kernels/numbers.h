@@ -5,11 +5,10 @@
 #include <math.h>
 
 #include "copy.h"
-#include "vectors.h"
 
 /* Bytes are held as floats of three times their value: 3x * (1/765) rounds to exactly x / 255
  * for every byte, which x * (1/255) does not, and it needs no division. */
-#define BYTE_FACTOR 3
+#define BYTE_FACTOR 3.0f
 #define BYTE_UNIT 765.0f
 
 #define SUM_LANES 32
@@ -68,17 +67,15 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
     }
 }
 
-FS_INLINE float rescaled(float value, int was_byte, float shift, float scale) {
-    return ((was_byte ? value * BYTE_FACTOR : value) - shift) * scale;
-}
-
 FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrdiff_t at, int bytes,
                              const float *restrict shift, const float *restrict scale, int each) {
-    float widened[LANES];
-    const float *values = bytes ? widened : (const float *)from + at;
-    if (bytes) bytes_to_floats(widened, (const uint8_t *)from + at);
-    for (int i = 0; i < LANES; i++)
-        to[at + i] = rescaled(values[i], bytes, shift[(at + i) * each], scale[(at + i) * each]);
+    floats values;
+    if (bytes) values = floats_from_bytes((const uint8_t *)from + at) * BYTE_FACTOR;
+    else values = *(const floats *)((const float *)from + at);
+    if (each)
+        *(floats *)(to + at) = (values - *(floats *)(shift + at)) * *(floats *)(scale + at);
+    else
+        *(floats *)(to + at) = (values - *shift) * *scale;
 }
 
 FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdiff_t count,
@@ -87,16 +84,17 @@ FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdif
     const float one_shift = *shift, one_scale = *scale;
     if (!each) shift = &one_shift, scale = &one_scale;
     ptrdiff_t at = 0;
-    for (; count < LANES && at < count; at++)
-        to[at] = rescaled(bytes ? ((const uint8_t *)from)[at] : ((const float *)from)[at], bytes,
-                          shift[at * each], scale[at * each]);
-    for (; at + 8 * LANES <= count; at += 8 * LANES) {
-        fetch_some(later);
-        FS_UNROLL(8)
-        for (int i = 0; i < 8; i++)
-            rescale_lanes(to, from, at + i * LANES, bytes, shift, scale, each);
+    for (; count < LANES && at < count; at++) {
+        const float value = bytes ? ((const uint8_t *)from)[at] * BYTE_FACTOR : ((float *)from)[at];
+        to[at] = (value - shift[at * each]) * scale[at * each];
     }
-    for (; at < count; at += LANES)
+    for (; at + 128 <= count; at += 128) {
+        fetch_some(later);
+        FS_UNROLL(16)
+        for (int i = 0; i < 128; i += LANES)
+            rescale_lanes(to, from, at + i, bytes, shift, scale, each);
+    }
+    for (; at < count; at += LANES) /* the last lanes overlap those before */
         rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, shift, scale, each);
 }
 
@@ -131,18 +129,25 @@ FS_INLINE double mean_about(const float *values, ptrdiff_t count, float centre, 
     double total = 0;
     for (ptrdiff_t start = 0; start < count; start += SUM_BLOCK) {
         const ptrdiff_t stop = FS_MIN(count, start + SUM_BLOCK);
-        float lanes[SUM_LANES] = {0}, rest = 0;
+        floats sums[SUM_LANES / LANES] = {0};
+        float lanes[LANES], rest = 0;
         ptrdiff_t i = start;
         for (; i + SUM_LANES <= stop; i += SUM_LANES)
-            for (int lane = 0; lane < SUM_LANES; lane++) {
-                float gap = values[i + lane] - centre;
-                lanes[lane] += squared ? gap * gap : gap;
+            for (int k = 0; k < SUM_LANES / LANES; k++) {
+                floats gap = ((const floats *)(values + i))[k] - centre;
+                if (squared) gap *= gap;
+                sums[k] += gap;
             }
         for (; i < stop; i++) {
             float gap = values[i] - centre;
             rest += squared ? gap * gap : gap;
         }
-        for (int half = SUM_LANES / 2; half; half /= 2)
+        FS_UNROLL(8)
+        for (int half = SUM_LANES / LANES / 2; half; half /= 2)
+            for (int k = 0; k < half; k++) sums[k] += sums[k + half];
+        *(floats *)lanes = sums[0];
+        FS_UNROLL(8)
+        for (int half = LANES / 2; half; half /= 2)
             for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
         total += (double)lanes[0] + rest;
     }

@@ -77,7 +77,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct fs_array:
         const fs_part* parts
         ptrdiff_t part_count, row_bytes, run
-        int dims
+        int swapped, dims
         ptrdiff_t shape[FS_MAX_DIMS]
         ptrdiff_t strides[FS_MAX_DIMS]
 

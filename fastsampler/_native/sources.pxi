@@ -110,7 +110,9 @@ cdef class ArraySource(PartedSource):
         if first.dtype.hasobject or len({_arrays.row_layout(a) for a in self.arrays}) > 1:
             raise TypeError("an ArraySource takes arrays of plain bytes and of one layout")
         self.pins = [_arrays.pin(array) for array in self.arrays]
-        self.row_type = RowType(first.dtype, first.shape[1:])
+        self.layout.swapped = _arrays.swapped_size(first.dtype)
+        dtype = first.dtype.newbyteorder("=") if self.layout.swapped else first.dtype
+        self.row_type = RowType(dtype, first.shape[1:])
         self.set_parts([
             (len(a), <size_t>cnp.PyArray_DATA(<cnp.ndarray>a), a.strides[0]) for a in self.arrays
         ])

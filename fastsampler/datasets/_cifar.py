@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..combine import concat
+from ..dataset import Dataset
 from ._catalog import CifarEntry
 from ._files import blame, open_content, refuse_failed_download
 from ._pickles import read_pickle
@@ -15,8 +17,6 @@ from ._tar import read_members
 _SIDE = 32
 _CHANNELS = 3
 _IMAGE_BYTES = _CHANNELS * _SIDE * _SIDE
-# The three passes over a block, one for each channel, then stay in the processor's cache.
-_BLOCK_ROWS = 32
 
 
 def read_cifar(entry: CifarEntry, copy: Copy) -> Splits:
@@ -62,12 +62,5 @@ def _parse(entry: CifarEntry, path: Path, content: bytes) -> Split:
 def _join(parts: list[Split]) -> Split:
     """Join the files' rows, and interleave their red, green and blue planes."""
     labels = np.concatenate([labels for _, labels in parts])
-    images = np.empty((len(labels), _SIDE, _SIDE, _CHANNELS), np.uint8)
-    done = 0
-    for planes, _ in parts:
-        for start in range(0, len(planes), _BLOCK_ROWS):
-            block = planes[start : start + _BLOCK_ROWS].reshape(-1, _CHANNELS, _SIDE, _SIDE)
-            # Several times faster than copying a transpose, whose inner loop is 3 bytes long.
-            np.stack(list(block.swapaxes(0, 1)), axis=-1, out=images[done : done + len(block)])
-            done += len(block)
-    return images, labels
+    planes = concat(Dataset(rows.reshape(-1, _CHANNELS, _SIDE, _SIDE)) for rows, _ in parts)
+    return planes.batch(len(labels)).augment(layout="CHW->HWC").next_batch(), labels

@@ -73,11 +73,11 @@ class Augment(Stage):
         """A source that augments as it gathers, or None if its rows must be gathered first."""
         paths = self._paths(source)
         leaves = [_structure.at(source, path) for path in paths]
-        for leaf in leaves:
-            if not (
-                isinstance(leaf, _core.ArraySource) and all(a.flags.aligned for a in leaf.arrays)
-            ):
-                return None
+        if not all(
+            isinstance(leaf, _core.ArraySource) and all(map(_is_readable, leaf.arrays))
+            for leaf in leaves
+        ):
+            return None
         types = [FieldType(leaf.dtype, leaf.row_shape) for leaf in leaves]
         for path, leaf, program in zip(paths, leaves, self._programs(paths, types), strict=True):
             source = _structure.replaced(source, path, _core.ImageSource(leaf, program))
@@ -129,8 +129,12 @@ def _pixel_type(dtype: Any) -> np.dtype[Any]:
     raise ValueError(_checks.refusal("dtype", f"one of {', '.join(_program.PIXEL_TYPES)}", dtype))
 
 
+def _is_readable(array: np.ndarray[Any, Any]) -> bool:
+    return array.flags.aligned and array.dtype.isnative
+
+
 def _readable(value: Any, path: Path) -> np.ndarray[Any, Any]:
-    if type(value) is np.ndarray and value.flags.aligned and value.dtype.isnative:
+    if type(value) is np.ndarray and _is_readable(value):
         return value
     if getattr(value, "is_cuda", False):
         raise TypeError(f"{_structure.field_name(path)} must be on the CPU to augment, got CUDA")
