@@ -50,7 +50,7 @@ def _frame_as_array(frame: Any, name: str) -> NDArray[Any]:
 
 def as_stream_field(value: Any) -> NDArray[Any]:
     """As `as_array`, for rows that come one after another: strings may differ in length."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, (str, bytes)):
         return np.array(value, object)
     array = as_array(value, "a field")
     if array.dtype.kind in "UST":

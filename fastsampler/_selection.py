@@ -68,7 +68,7 @@ class Selection:
 
     def subset(self, key: Any) -> "Selection":
         if not isinstance(key, slice):
-            return Selection.of(self.at(_places(key, self.length)))
+            return Selection.of(self.at(checked_places(key, self.length)))
         if self.as_range is not None:
             return Selection((self.as_range[key],))
         return Selection.of(self.at(np.arange(*key.indices(self.length))))
@@ -88,7 +88,7 @@ class Selection:
         return f"crc32 {zlib.crc32(self.rows.astype('<i8', copy=False).data):08x}"
 
 
-def _places(key: Any, length: int) -> Indices:
+def checked_places(key: Any, length: int) -> Indices:
     allowed = "an integer, a slice, or a list or 1-D array of integers or booleans"
     if isinstance(key, tuple):  # NumPy would read it as one index for each axis
         raise TypeError(_checks.refusal("index", allowed, key))

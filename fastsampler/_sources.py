@@ -13,6 +13,8 @@ from fastsampler._structure import Tree
 
 Indices = NDArray[np.int64]
 
+PICK_BYTES = 1 << 15  # h5py reads about this much in the time that it takes to pick one row
+
 
 class PythonSource(_core.Source):
     """`dtype` is None where batches are not NumPy arrays of a known type."""
@@ -69,7 +71,7 @@ class OwnTypeSource(PythonSource):
 
 
 class StoredSource(PythonSource):
-    """Something with a shape that takes an index array. It gets each index once, ascending."""
+    """Something with a shape that takes an index array. It is asked for each once, ascending."""
 
     thread_safe = False
 
@@ -77,28 +79,37 @@ class StoredSource(PythonSource):
         self.data, self.length, self.row_shape = data, int(data.shape[0]), tuple(data.shape[1:])
         if isinstance(dtype := getattr(data, "dtype", None), np.dtype):
             self.dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
-        self.takes_slices = _fields.is_instance(data, "h5py", "Dataset") or _fields.is_instance(
+        # h5py and zarr take slices, which are cheaper than picks as long as few rows are wasted.
+        self.rows_per_pick = 0
+        if _fields.is_instance(data, "h5py", "Dataset") or _fields.is_instance(
             data, "zarr", "Array"
-        )
+        ):
+            rows_per_chunk = data.chunks[0] if data.chunks else PICK_BYTES
+            self.rows_per_pick = max(1, min(PICK_BYTES // max(row_bytes(self), 1), rows_per_chunk))
 
     def arguments(self) -> tuple[Any, ...]:
         return (self.data,)
 
     def read(self, rows: Indices) -> Any:
         wanted = np.sort(rows)
-        if len(rows) and (wanted[1:] == wanted[:-1]).any():
-            wanted = np.unique(wanted)
-        if self.takes_slices and len(rows) and wanted[-1] - wanted[0] == len(wanted) - 1:
-            found = np.asarray(self.data[int(wanted[0]) : int(wanted[-1]) + 1])
+        first, last = (int(wanted[0]), int(wanted[-1])) if len(rows) else (0, 0)
+        if last - first < len(rows) * self.rows_per_pick:
+            found, places = self._fetch(slice(first, last + 1), last + 1 - first), rows - first
         else:
-            found = np.asarray(self.data[wanted])
-        if found.shape[:1] != wanted.shape:
+            if np.count_nonzero(wanted[1:] == wanted[:-1]):
+                wanted = np.unique(wanted)
+            found, places = self._fetch(wanted, len(wanted)), wanted.searchsorted(rows)
+        batch = found.take(places, 0)
+        return batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
+
+    def _fetch(self, key: Any, count: int) -> NDArray[Any]:
+        found = np.asarray(self.data[key])
+        if found.shape[:1] != (count,):
             raise ValueError(
-                f"{describe(self)} must give {len(wanted)} rows for as many indices, "
+                f"{describe(self)} must give {count} rows for as many indices, "
                 f"got shape {found.shape}"
             )
-        batch = found.take(wanted.searchsorted(rows), axis=0)
-        return batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
+        return found
 
 
 class ItemSource(PythonSource):
@@ -129,6 +140,8 @@ def _array_source(array: NDArray[Any]) -> Any:
 
 
 def as_source(data: Any, name: str) -> Any:
+    if type(data) is np.ndarray and data.ndim:
+        return _array_source(data)
     if isinstance(data, range):
         return _core.RangeSource(data)
     if _fields.is_instance(data, "scipy.sparse", "sparray") or _fields.is_instance(

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
-from fastsampler import _core, _structure
+from fastsampler import _core
 from fastsampler._structure import Tree
 
 
@@ -22,13 +20,3 @@ class Map(Stage):
 
     def __call__(self, batch: Tree, plan: _core.Plan) -> Tree:
         return self.fn(*batch) if isinstance(batch, tuple) else self.fn(batch)
-
-
-class RandomMap(Stage):
-    def __init__(self, fn: Callable[..., Any], key: int) -> None:
-        self.fn, self.key = fn, key
-
-    def __call__(self, batch: Tree, plan: _core.Plan) -> Tree:
-        # Words of a fixed width, so that no two (epoch, step, rank) read alike.
-        entropy = np.array([self.key, plan.epoch, plan.step, plan.rank], "<u8").view("<u4")
-        return _structure.spread(self.fn, batch, rng=np.random.default_rng(entropy))

@@ -1,5 +1,6 @@
 """Trees of fields: an array alone, or tuples and dicts of them, nested or not."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -9,12 +10,17 @@ Tree: TypeAlias = Any
 Path: TypeAlias = tuple[Any, ...]
 
 
-def is_mapping(node: object) -> bool:
-    return type(node) is dict or (type(node) is not np.ndarray and isinstance(node, Mapping))
+@functools.lru_cache
+def _is_branch(kind: type) -> bool:
+    return issubclass(kind, tuple | Mapping)  # an abstract base class is slow to ask
 
 
 def is_leaf(node: object) -> bool:
-    return not isinstance(node, tuple) and not is_mapping(node)
+    return not _is_branch(type(node))
+
+
+def is_mapping(node: object) -> bool:
+    return _is_branch(type(node)) and not isinstance(node, tuple)
 
 
 def _keys(node: Tree) -> Iterable[Any]:

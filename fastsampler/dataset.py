@@ -9,7 +9,7 @@ import numpy as np
 
 from fastsampler import _checks, _core, _orders, _predicates, _sources, _splits, _structure, _views
 from fastsampler._rows import Rows
-from fastsampler._selection import Selection
+from fastsampler._selection import Selection, checked_places
 from fastsampler._structure import Tree
 from fastsampler._table import Table
 
@@ -98,9 +98,14 @@ class Dataset(Rows):
             bounds = [key.start, key.stop] + [key.step] * (key.step is not None)
             label = ":".join("" if bound is None else str(bound) for bound in bounds)
             return self._subset(self._table.selection.subset(key), f"[{label}]")
-        if not isinstance(key, list | tuple | bool) and np.ndim(key) == 0:
-            row = self._table.selection.subset(np.reshape(key, 1)).to_array()
-            return next(_sources.each_row(self._table.source, row))
+        if type(key) is int and 0 <= key < len(self):
+            return next(self._table.each_row([key]))
+        if (
+            not isinstance(key, list | tuple)
+            and np.ndim(key) == 0
+            and np.asarray(key).dtype != bool
+        ):
+            return next(self._table.each_row(checked_places(np.reshape(key, 1), len(self))))
         selection = self._table.selection.subset(key)
         return self._subset(selection, f"[{selection.length} rows]")
 

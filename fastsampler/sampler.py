@@ -1,13 +1,13 @@
 """Batches, a position in them, and the verbs on them."""
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from fastsampler import _batching, _checks, _core, _epoch, _ranks, _stages
+from fastsampler import _batching, _checks, _ranks, _stages
 from fastsampler._delivery import Delivery
+from fastsampler._epoch import Epoch
 from fastsampler._pipeline import Pipeline
 from fastsampler._prefetch import Prefetch
 from fastsampler._seeds import stage_key
@@ -26,6 +26,7 @@ class Sampler(Delivery):
     """
 
     batch_sampler = None  # Lightning reads this from any loader that has `sampler`
+    _last_view: Epoch | None = None
 
     def next_batch(self) -> Any:
         """The batch at the position, running on into the next epoch.
@@ -37,12 +38,16 @@ class Sampler(Delivery):
         """
         return self._feed.next_batch()
 
-    def epoch(self, epoch: int) -> _epoch.Epoch:
+    def epoch(self, epoch: int) -> Epoch:
         """The batches of one epoch, any number of times, without moving the position.
 
         Where the sampler has a `len`, this is a sequence: `s.epoch(0)[0]` is a peek.
         """
-        return _epoch.Epoch(self._pipeline, _checks.integer("epoch", epoch, 0), self._peeks)
+        view = self._last_view  # s.epoch(k)[i] in a loop should cost no more than the batch
+        if view is None or epoch is not view.number:
+            number = _checks.integer("epoch", epoch, 0)
+            view = self._last_view = Epoch(self._pipeline, number, view)
+        return view
 
     def steps_per_epoch(self, steps: int) -> "Sampler":
         """Cut the run of batches into epochs of `steps`. Each goes on where the last stopped.
@@ -96,9 +101,11 @@ class Sampler(Delivery):
 
     def random_map(self, fn: Callable[..., Any], *, seed: int) -> "Sampler":
         """As `map`, and `fn` gets `rng=`: a NumPy Generator keyed by seed, epoch, step and rank."""
+        from fastsampler._random_map import RandomMap
+
         pipeline, seed = self._pipeline, _checks.seed(seed)
         key = stage_key(seed, "random_map", pipeline.stage_kinds.count("random_map"))
-        stage = _stages.RandomMap(_checks.function("fn", fn), key)
+        stage = RandomMap(_checks.function("fn", fn), key)
         call = f"random_map({_checks.name_of(fn)}, seed={seed})"
         return self._anew(
             pipeline.with_stage("random_map", call, stage, typed_fields=None, random_stages=True)
@@ -176,10 +183,6 @@ class Sampler(Delivery):
         [[1, 2, 3], [4]]
         """
         return BatchSampler(index_pipeline(self._pipeline), self._tracker)
-
-    @functools.cached_property
-    def _peeks(self) -> _core.Feed:
-        return _epoch.peek_feed(self._pipeline)
 
     def _anew(self, pipeline: Pipeline) -> "Sampler":
         if self._tracker.placed:

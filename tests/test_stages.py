@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from helpers import flat, lists
@@ -52,3 +54,13 @@ def test_a_failed_batch_is_tried_again_and_not_lost(data, then):
     with pytest.raises(OSError, match="hiccuped"):
         next(loop)
     assert flat([first, *loop]) == list(range(6))
+
+
+def test_the_generator_of_random_map_is_a_whole_numpy_one():
+    def spawned(batch, rng):
+        children = [*rng.spawn(2), *rng.spawn(1), pickle.loads(pickle.dumps(rng))]
+        return [child.random() for child in children]
+
+    sampler = R(4).batch(2).random_map(spawned, seed=0)
+    assert list(sampler.epoch(0)) == list(sampler.epoch(0))
+    assert len(np.unique(list(sampler))) == 8

@@ -101,8 +101,8 @@ def _in_zarr(array: np.ndarray, folder: Path) -> Any:
     return zarr.create_array(folder, data=array, chunks=(512, *array.shape[1:]))
 
 
-def on_disk(library: str, data: Data) -> Workload:
-    array = data.mnist[0][:4096]
+def on_disk(library: str, rows: int, data: Data) -> Workload:
+    array = data.mnist[0][:rows]
     store = partial({"h5py": _in_h5py, "zarr": _in_zarr}[library], array)
 
     def by_hand() -> Batches:
@@ -124,6 +124,8 @@ WORKLOADS = {
     "source token windows of 257": partial(token_windows, 257, 256),
     "source memory map": memory_map,
     "source from_items": items,
-    "source h5py": partial(on_disk, "h5py"),
-    "source zarr": partial(on_disk, "zarr"),
+    "source h5py, 3 MB": partial(on_disk, "h5py", 4096),
+    "source h5py, 47 MB": partial(on_disk, "h5py", 60_000),
+    "source zarr, 3 MB": partial(on_disk, "zarr", 4096),
+    "source zarr, 13 MB": partial(on_disk, "zarr", 16_384),
 }
