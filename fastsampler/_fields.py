@@ -39,13 +39,14 @@ def as_array(value: Any, name: str) -> NDArray[Any]:
 
 
 def _frame_as_array(frame: Any, name: str) -> NDArray[Any]:
-    if frame.iloc[:0].to_numpy().dtype == object:
+    array: NDArray[Any] = frame.to_numpy()
+    if array.dtype == object:
         raise TypeError(
             f"{name} must be a DataFrame whose columns share a numeric type, got "
             f"{', '.join(f'{column!r}: {dtype}' for column, dtype in frame.dtypes.items())}. "
             "Convert the columns, or pass them as separate fields."
         )
-    return frame.to_numpy()  # type: ignore[no-any-return]
+    return array
 
 
 def as_stream_field(value: Any) -> NDArray[Any]:

@@ -110,8 +110,8 @@ class Buffer(Order):
 
     def cursor(self, opening: Opening) -> _core.Cursor:
         inner = self.inners[0].cursor(opening)
-        jumps = not self.streamed and (self.endless or self.length is not None)
-        return _core.BufferCursor(inner, self.key(opening), self.varies, self.size, jumps)
+        key = self.key(opening)
+        return _core.BufferCursor(inner, key, self.varies, self.size, self.endless, self.streamed)
 
     def settings(self) -> list[object]:
         return [self.size] if self.varies else [self.size, "once"]

@@ -119,7 +119,7 @@ def with_field(tree: Tree, name: str, value: Any) -> Tree:
 
 
 def indexed(tree: Tree, rows: Any) -> Tree:
-    return map_leaves(lambda field: field[rows], tree)
+    return tree[rows] if is_leaf(tree) else map_leaves(lambda field: field[rows], tree)
 
 
 def each_row(tree: Tree, rows_of: Callable[[Any], Iterable[Any]] = iter) -> Iterator[Tree]:

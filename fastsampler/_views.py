@@ -130,6 +130,12 @@ def windowed(source: Any, length: int, step: int) -> _core.Source:
         return _core.ArraySource(
             as_strided(cells, shape, (stride, stride * step, *inner)).view(array.dtype)
         )
+    if (
+        isinstance(source, _core.ArraySource)
+        and step == 1
+        and all(a.flags.c_contiguous for a in source.arrays)
+    ):
+        return _core.SpanningSource(source, length)
     if hasattr(getattr(source, "data", None), "tocsr"):
         raise TypeError("windows need rows that can gain an axis, got a sparse matrix")
     if getattr(_sources.leaf_sources(source)[0], "collate", None) is not None:

@@ -61,7 +61,9 @@ def random_ops(rng, shape, is_bytes):
 
 def stored_oddly(rng, array):
     """The same values under other strides."""
-    kind = rng.integers(8)
+    kind = rng.integers(9)
+    if kind == 5:
+        return array[..., ::-1].copy()[..., ::-1]
     if kind == 0:
         return np.asfortranarray(array)
     if kind == 1:

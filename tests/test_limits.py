@@ -64,7 +64,9 @@ def test_a_request_too_large_for_memory_is_a_clear_error():
         huge, wide = fs.Dataset.range(2**62), fs.Dataset(np.broadcast_to(1.0, (2**20, 2**20)))
         for sampler in [
             huge.batch(2**40), huge.batch(2**62), huge.shuffle(2**40, seed=0).batch(1),
-            wide.batch(2**20).prefetch(), huge[:3].batch(2**62, remainder="pad"),
+            huge.repeat().shuffle(2**40, seed=0).batch(1),
+            fs.Stream(lambda: [1]).repeat().batch(2**40), wide.batch(2**20).prefetch(),
+            huge[:3].batch(2**62, remainder="pad"),
         ]:
             with pytest.raises(MemoryError, match="do not fit in memory"):
                 sampler.next_batch()

@@ -49,7 +49,9 @@ def test_any_number_of_threads_gives_the_same_bytes(monkeypatch, make, depth, th
 
 def test_work_starts_lazily_stays_bounded_and_does_not_move_the_position():
     made = []
-    sampler = R(100).batch(2).map(lambda batch: made.append(1) or batch).prefetch(4)
+    sampler = (
+        R(100).batch(2).map(lambda batch: time.sleep(1e-3) or made.append(1) or batch).prefetch(4)
+    )
     loop = iter(sampler)
     assert not made
     next(loop)

@@ -102,6 +102,15 @@ def test_stored_arrays_take_unsorted_and_repeated_rows(stored):
     assert_same(joined(data.windows(3)[[4, 3]].batch(2)), X[[[4, 5, 6], [3, 4, 5]]])
 
 
+def test_sparse_picks_from_a_stored_array_agree_with_dense_ones(tmp_path):
+    values = np.arange(2 * 10**5).reshape(-1, 1000)
+    with h5py.File(tmp_path / "x.h5", "w") as file:
+        sampler = fs.Dataset(file.create_dataset("x", data=values))[[150, 3, 150, 90]].batch(4)
+        assert_same(sampler.next_batch(), values[[150, 3, 150, 90]])
+    with pytest.raises((RuntimeError, ValueError, OSError), match=r"(?i)identifier"):
+        sampler.next_batch()
+
+
 @pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])
 def test_sparse_batches_keep_their_type(kind):
     data = fs.concat([fs.Dataset(kind(X[:5])), fs.Dataset(kind(X[5:]))])

@@ -113,6 +113,27 @@ def test_a_mix_is_by_default_in_proportion_to_lengths_with_every_row_once():
     assert_fits(np.bincount(rows[:5000])[[0, 2]], [9, 1])
 
 
+def test_the_sources_that_are_left_keep_their_proportions():
+    sources = [constant(0, 10), constant(1, 500), constant(2, 1).repeat(), constant(3, 1).repeat()]
+    rows = fs.mix(sources, [2, 5, 1, 3], seed=0, stop="all").batch(30000).next_batch()
+    assert np.bincount(rows)[:2].tolist() == [10, 500]
+    assert_fits(np.bincount(rows[200:700])[1:], [5, 1, 3])
+    assert_fits(np.bincount(rows[2000:])[2:], [1, 3])
+
+
+def test_a_mix_of_many_sources_is_one_order_for_datasets_and_streams_at_any_batch_size():
+    rng = np.random.default_rng(0)
+    parts = np.split(np.arange(5000), np.sort(rng.integers(5000, size=39)))
+    weights = rng.random(40) ** 8
+    orders = [
+        flat(fs.mix(map(make, parts), weights, seed=0, stop="all").batch(size))
+        for make in (fs.Dataset, lambda part: fs.Stream(part.copy))
+        for size in (1, 7, 3000)
+    ]
+    assert sorted(orders[0]) == list(range(5000))
+    assert all(order == orders[0] for order in orders)
+
+
 def test_sources_of_a_mix_with_one_seed_are_shuffled_apart():
     data = fs.mix([R(200)[i : i + 100].shuffle(seed=0) for i in (0, 100)], seed=0)
     rows = joined(data.batch(64))

@@ -47,9 +47,12 @@ static void make_readable(picture *p, int planar) {
 /* Writes a readable image as `type`, through its shifts and scales. */
 static void write_rescaled(picture *p, char *out, int type, int planar, int streaming) {
     static const ptrdiff_t sizes[] = {1, 2, 4, 8};
-    const int each = !planar && p->channels > 1;
+    int alike = 1;
+    for (ptrdiff_t c = 1; c < p->channels; c++)
+        alike &= p->shift[c] == p->shift[0] && p->scale[c] == p->scale[0];
+    const int each = !planar && !alike;
     const ptrdiff_t count = value_count(p);
-    const ptrdiff_t period = each ? PATTERN_PIXELS * p->channels : p->at.height * p->at.width;
+    const ptrdiff_t period = alike ? count : (each ? PATTERN_PIXELS * p->channels : p->at.height * p->at.width);
     const float *shift = each ? interleaved_patterns(p) : p->shift;
     const float *scale = each ? shift + period : p->scale;
     float strip[STRIP];

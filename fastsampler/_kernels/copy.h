@@ -77,11 +77,24 @@ FS_INLINE void fetch_next(fetcher *f, uintptr_t start, ptrdiff_t bytes) {
     f->next = start - start % FS_CACHE_LINE, f->end = start + (uintptr_t)bytes, f->turns = 0;
 }
 
-FS_INLINE int64_t row_start(const fs_array *array, int64_t row) {
-    const fs_part *part = array->parts;
+/* Halves the `left` parts, from `first` on, among which a row lies. */
+FS_INLINE int64_t search_step(const fs_part *parts, int64_t first, ptrdiff_t left, int64_t row) {
+    return first + ((left / 2) & -(int64_t)(parts[first + left / 2].first_row <= row));
+}
+
+FS_INLINE const fs_part *part_of(const fs_array *array, int64_t row) {
+    int64_t first = 0;
     for (ptrdiff_t left = array->part_count; left > 1; left -= left / 2)
-        part += (left / 2) & -(ptrdiff_t)(part[left / 2].first_row <= row);
+        first = search_step(array->parts, first, left, row);
+    return array->parts + first;
+}
+
+FS_INLINE int64_t start_in(const fs_part *part, int64_t row) {
     return part->base + (row - part->first_row) * part->stride;
+}
+
+FS_INLINE int64_t row_start(const fs_array *array, int64_t row) {
+    return start_in(part_of(array, row), row);
 }
 
 #endif

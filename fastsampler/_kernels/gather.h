@@ -15,7 +15,11 @@ static void locate(int64_t *restrict out, const fs_array *array, const int64_t *
     for (ptrdiff_t k = 1; few_and_alike && k < array->part_count; k++)
         few_and_alike = parts[k].stride == stride;
     if (!few_and_alike) {
-        for (ptrdiff_t i = 0; i < count; i++) out[i] = row_start(array, rows[i]);
+        /* All rows take each step of the search together, so that none waits on its last step. */
+        memset(out, 0, (size_t)count * sizeof *out);
+        for (ptrdiff_t left = array->part_count; left > 1; left -= left / 2)
+            for (ptrdiff_t i = 0; i < count; i++) out[i] = search_step(parts, out[i], left, rows[i]);
+        for (ptrdiff_t i = 0; i < count; i++) out[i] = start_in(parts + out[i], rows[i]);
         return;
     }
     if (stride == 1)
@@ -181,7 +185,6 @@ static void swap_byte_order(char *data, ptrdiff_t bytes, ptrdiff_t unit) {
 static void gather_bytes(char *out, const fs_array *array, const fs_batch *batch) {
     const fs_part *part = array->parts;
     picks from = {(uintptr_t)part->base, part->stride, batch->rows, batch->count, batch->known};
-    if (!array->row_bytes || !batch->count) return;
     if (array->part_count == 1 && !array->dims) {
         if (batch->consecutive && part->stride == array->row_bytes)
             memcpy(out, picked(from, 0), (size_t)(batch->count * array->row_bytes));
@@ -205,8 +208,27 @@ static void gather_bytes(char *out, const fs_array *array, const fs_batch *batch
     }
 }
 
+/* Each output row is `window` consecutive rows of contiguous parts, and may span several. */
+static void gather_windows(char *out, const fs_array *array, const fs_batch *batch) {
+    const fs_part *last_part = array->parts + array->part_count - 1;
+    const ptrdiff_t ahead = rows_ahead(array->row_bytes);
+    for (ptrdiff_t i = 0; i < batch->count; i++) {
+        if (i + ahead < batch->known)
+            prefetch_bytes((const char *)row_start(array, batch->rows[i + ahead]),
+                           FS_MIN(array->row_bytes, BYTES_AHEAD / 4));
+        int64_t row = batch->rows[i];
+        const int64_t end = row + array->window;
+        for (const fs_part *part = part_of(array, row); row < end; part++) {
+            const int64_t stop = part == last_part ? end : FS_MIN(end, part[1].first_row);
+            memcpy(out, (const char *)start_in(part, row), (size_t)((stop - row) * array->run));
+            out += (stop - row) * array->run, row = stop;
+        }
+    }
+}
+
 static void gather(char *out, const fs_array *array, const fs_batch *batch) {
-    gather_bytes(out, array, batch);
+    if (!array->row_bytes || !batch->count) return;
+    (array->window ? gather_windows : gather_bytes)(out, array, batch);
     if (array->swapped) swap_byte_order(out, batch->count * array->row_bytes, array->swapped);
 }
 

@@ -16,8 +16,8 @@ FS_INLINE void encode(const picture *p, char *to, double level, int from_bytes) 
 }
 
 /* Covers a part of a dense image with one level for each channel, or with zeros for NULL. */
-static void cover(const picture *p, view part, const double *levels, int from_bytes) {
-    const ptrdiff_t planes = p->planar ? p->channels : 1, bytes = part.width * part.pixel_stride;
+static void cover(const picture *p, view part, int planar, const double *levels, int from_bytes) {
+    const ptrdiff_t planes = planar ? p->channels : 1, bytes = part.width * part.pixel_stride;
     char *first = (char *)part.data;
     if (levels) {
         for (ptrdiff_t c = 0; c < p->channels; c++)
@@ -58,12 +58,14 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
         return;
     }
     if (p->normalised && mode == PAD_CONSTANT) make_floats(p, p->planar);
-    if (!has_form(p, p->planar) || (!p->planar && p->at.pixel_stride < 0))
-        make_dense(p, p->planar);
+    /* Interleaved pixels are cropped as they lie: fewer, longer rows. */
+    const int interleaved = p->channels > 1 && has_form(p, 0) && p->at.pixel_stride > 0;
+    const int planar = p->planar && !interleaved;
+    if (!interleaved && !(planar && has_form(p, 1))) make_dense(p, planar);
     const view from = p->at;
-    const view to = p->at = dense_view(p, take_scratch(p), height, width, p->planar);
+    const view to = p->at = dense_view(p, take_scratch(p), height, width, planar);
     const int outer = mode != PAD_CONSTANT;
-    if (!outer && levels) cover(p, to, levels, from_bytes);
+    if (!outer && levels) cover(p, to, planar, levels, from_bytes);
     else if (!outer) memset((char *)to.data, 0, (size_t)(value_count(p) * p->item));
     span rows[3], columns[3];
     split_axis(rows, top, height, from.height, mode);
@@ -74,7 +76,7 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
             view part = window(from, y->source, x->source, y->length, x->length);
             part.row_stride *= y->step, part.pixel_stride *= x->step;
             const view place = window(to, y->at, x->at, y->length, x->length);
-            copy_view(p, &place, &part, p->planar);
+            copy_view(p, &place, &part, planar);
         }
 }
 
@@ -85,7 +87,7 @@ static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
     y -= size / 2, x -= size / 2;
     const ptrdiff_t top = FS_MAX(y, 0), bottom = FS_MIN(y + size, p->at.height);
     const ptrdiff_t left = FS_MAX(x, 0), right = FS_MIN(x + size, p->at.width);
-    cover(p, window(p->at, top, left, bottom - top, right - left), NULL, 0);
+    cover(p, window(p->at, top, left, bottom - top, right - left), p->planar, NULL, 0);
 }
 
 #endif

@@ -27,6 +27,7 @@ typedef struct {
     const fs_part *parts;
     ptrdiff_t part_count;
     ptrdiff_t row_bytes, run;
+    ptrdiff_t window; /* if a row is so many runs, those of consecutive rows of the parts */
     int swapped; /* the size of its numbers, if they are in the other byte order */
     int dims;
     ptrdiff_t shape[FS_MAX_DIMS], strides[FS_MAX_DIMS];

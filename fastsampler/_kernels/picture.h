@@ -52,6 +52,12 @@ FS_INLINE view upside_down(view v) {
     return v;
 }
 
+FS_INLINE view channels_reversed(const picture *p, view v) {
+    v.data += (p->channels - 1) * v.channel_stride;
+    v.channel_stride = -v.channel_stride;
+    return v;
+}
+
 /* Whether each row is one run of bytes in this form, forward or backward. */
 FS_INLINE int has_form(const picture *p, int planar) {
     const ptrdiff_t pixel = FS_ABS(p->at.pixel_stride);
@@ -174,6 +180,23 @@ FS_NOINLINE void transpose(const picture *p, char *planes, ptrdiff_t stride, cha
     TRY(uint32_t, 3) TRY(uint32_t, 2) TRY(uint32_t, 4)
     TRY(uint16_t, 3) TRY(uint16_t, 2) TRY(uint16_t, 4)
 #undef TRY
+    if (channels > 4 && item <= 4 && last >= 0) { /* four channels at a time, through a short line */
+        picture four = *p;
+        uint32_t line[4 * 4 * TRANSPOSED_AT_ONCE];
+        four.channels = 4;
+        for (ptrdiff_t block = 0; block < count; block += 4 * TRANSPOSED_AT_ONCE) {
+            const ptrdiff_t at = FS_MIN(block, last), pixel = channels * item;
+            const ptrdiff_t length = FS_MIN(count - at, 4 * TRANSPOSED_AT_ONCE);
+            for (ptrdiff_t group = 0; group < channels; group += 4) {
+                const ptrdiff_t c = FS_MIN(group, channels - 4);
+                char *cells = mixed + at * pixel + c * item;
+                if (to_planar) copy_cells((char *)line, 4 * item, cells, pixel, length, 4 * item);
+                transpose(&four, planes + c * stride + at * item, stride, (char *)line, length, to_planar);
+                if (!to_planar) copy_cells(cells, pixel, (char *)line, 4 * item, length, 4 * item);
+            }
+        }
+        return;
+    }
     for (ptrdiff_t c = 0; c < channels; c++) {
         fetch_some(p->later);
         if (to_planar)
@@ -187,6 +210,12 @@ static void make_dense(picture *p, int planar);
 
 /* Writes the image densely at `out`, or in scratch if that is NULL, and looks there from now on. */
 static void write_dense(picture *p, char *out, int planar) {
+    if (p->at.channel_stride == -p->item && FS_ABS(p->at.pixel_stride) == p->channels * p->item) {
+        /* A view such as BGR of RGB: split it as it lies, and take the planes backward. */
+        p->at = channels_reversed(p, p->at);
+        make_dense(p, 1);
+        p->at = channels_reversed(p, p->at);
+    }
     const int backward = p->at.pixel_stride < 0;
     /* Small interleaved pixels reverse faster as planes. */
     if (backward && p->channels > 1 && has_form(p, 0) &&

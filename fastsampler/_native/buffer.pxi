@@ -10,13 +10,15 @@ cdef class BufferCursor(Cursor):
     cdef Scratch scratch
     cdef Py_ssize_t size, fill
     cdef uint64_t key, epoch_key
-    cdef bint reshuffle, jumps, filled, draining
+    cdef bint reshuffle, endless, jumps, filled, draining
 
     def __cinit__(
-        self, Cursor inner not None, uint64_t key, bint reshuffle, Py_ssize_t size, bint jumps
+        self, Cursor inner not None, uint64_t key, bint reshuffle, Py_ssize_t size, bint endless,
+        bint streamed,
     ):
         self.schema, self.inner, self.length = inner.schema, inner, inner.length
-        self.key, self.reshuffle, self.jumps = key, reshuffle, jumps
+        self.key, self.reshuffle, self.endless = key, reshuffle, endless
+        self.jumps = not streamed and (endless or inner.length != UNKNOWN)
         self.size = size if inner.length == UNKNOWN else min(size, inner.length)
         self.buffer, self.scratch = Block(inner.schema), Scratch()
 
@@ -30,6 +32,8 @@ cdef class BufferCursor(Cursor):
         cdef int64_t* slots = self.scratch.room(count)
         cdef Py_ssize_t i, swapped = 0
         if not self.filled:
+            if self.endless:  # it is sure to fill, so a buffer too large for memory fails now
+                self.buffer.reserve(self.size, 0)
             self.fill = self.inner.top_up(self.buffer, 0, self.size)
             self.filled, self.draining = True, self.fill < self.size
 

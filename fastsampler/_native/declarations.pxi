@@ -76,7 +76,7 @@ cdef extern from "kernels.h" nogil:
 
     ctypedef struct fs_array:
         const fs_part* parts
-        ptrdiff_t part_count, row_bytes, run
+        ptrdiff_t part_count, row_bytes, run, window
         int swapped, dims
         ptrdiff_t shape[FS_MAX_DIMS]
         ptrdiff_t strides[FS_MAX_DIMS]

@@ -25,6 +25,11 @@ cdef class ImageSource(TypedSource):
             raise TypeError("the program was compiled for other images")
         shape, strides = (*example.shape[1:], 1), (*example.strides[1:], example.itemsize)
         channel, row, column = program.axes
+        if program.most_pixels * shape[channel] > 2**40:
+            raise ValueError(
+                "an image must have at most 2**40 values at each op, "
+                f"got {program.most_pixels} pixels of {shape[channel]} channels"
+            )
         self.program = fs_program(
             code=&self.code[0], key=program.key, is_mask=program.is_mask,
             channels=shape[channel], height=shape[row], width=shape[column],

@@ -3,14 +3,16 @@
 
 @cython.final
 cdef class MixCursor(Cursor):
-    """Draws are numbered by attempt. One that meets a spent source drops that source, or ends the
-    mix, so the order depends neither on how rows are asked for nor on whether lengths are known.
+    """Draws are numbered by attempt, and one that meets a spent source gives no row. The table is
+    built anew once half of its weight is spent. So the order depends neither on how rows are asked
+    for nor on whether lengths are known.
     """
 
     cdef list sources
     cdef int64_t[::1] offsets  # added to each source's tickets
-    cdef object weights, live_weights
-    cdef AliasTable whole_table, table
+    cdef double[::1] weights, live_weights
+    cdef double heaviest, table_weight, spent_weight
+    cdef AliasTable table  # None once the mix has ended
     cdef uint64_t key
     cdef int64_t attempts
     cdef bint stop_at_first
@@ -21,14 +23,38 @@ cdef class MixCursor(Cursor):
         self.schema = (<Cursor?>cursors[0]).schema
         self.length = UNKNOWN if length is None else length
         self.offsets, self.weights = np.array(offsets, np.int64), np.array(weights, np.float64)
+        self.live_weights = self.weights.copy()
         self.key, self.stop_at_first, self.scratch = key, stop_at_first, Scratch()
-        self.whole_table = AliasTable(self.weights) if self.weights.any() else None
 
     cdef int begin(self, uint64_t epoch) except -1:
         for source in self.sources:
             (<Lookahead>source).begin(epoch)
-        self.attempts, self.table, self.live_weights = 0, self.whole_table, self.weights.copy()
+        self.attempts = 0
+        self.live_weights[:] = self.weights
+        self.build_table()
         return Cursor.begin(self, epoch)
+
+    cdef int build_table(self) except -1:
+        cdef Py_ssize_t s
+        self.heaviest = self.table_weight = self.spent_weight = 0
+        for s in range(len(self.sources)):
+            self.heaviest = max(self.heaviest, self.live_weights[s])
+        self.table = AliasTable(self.live_weights) if self.heaviest else None
+        for s in range(len(self.sources) if self.heaviest else 0):
+            self.table_weight += self.live_weights[s] / self.heaviest
+        return 0
+
+    cdef bint spend(self, Py_ssize_t source) except -1:
+        """Note that a source has run out; tell whether that changes the draws after."""
+        self.spent_weight += self.live_weights[source] / self.heaviest
+        self.live_weights[source] = 0
+        if self.stop_at_first:
+            self.table = None
+        elif 2 * self.spent_weight >= self.table_weight:
+            self.build_table()
+        else:
+            return False
+        return True
 
     cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         cdef Py_ssize_t done = 0
@@ -37,13 +63,14 @@ cdef class MixCursor(Cursor):
         return done
 
     cdef Py_ssize_t deal(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
-        """Write up to `count` rows, stopping at the first draw of a spent source."""
-        cdef Py_ssize_t i, s, dealt = count, sources = len(self.sources)
+        """Make up to `count` attempts, and return how many rows they gave."""
+        cdef Py_ssize_t i, s, dealt = 0, sources = len(self.sources)
         cdef int64_t* choices = self.scratch.room(2 * count + 3 * sources)
         cdef int64_t* places = choices + count  # in `out`, grouped by source
         cdef int64_t* starts = places + count
         cdef int64_t* ends = starts + sources
         cdef int64_t* limits = ends + sources
+        cdef int64_t offset
         cdef Lookahead source
 
         self.table.draw(choices, count, fs_fold(self.key, self.epoch), self.attempts)
@@ -54,29 +81,23 @@ cdef class MixCursor(Cursor):
         for s in range(sources):
             starts[s] = ends[s] = i
             i += limits[s]
-            limits[s] = starts[s] + (<Lookahead>self.sources[s]).hold(limits[s])
+            limits[s] = starts[s] + (limits[s] and (<Lookahead>self.sources[s]).hold(limits[s]))
         for i in range(count):
             s = choices[i]
-            if ends[s] == limits[s]:
-                dealt = i
+            if ends[s] < limits[s]:
+                places[ends[s]] = dealt
+                ends[s] += 1
+                dealt += 1
+            elif self.spend(s):
+                count = i + 1
                 break
-            places[ends[s]] = i
-            ends[s] += 1
+        self.attempts += count
 
         for s in range(sources):
-            source = <Lookahead>self.sources[s]
-            for i in range(source.head, source.head + ends[s] - starts[s]):
-                source.held.tickets[i] += self.offsets[s]
-            out.swap(at, places + starts[s], source.held, source.head, 1, ends[s] - starts[s])
-            source.head += ends[s] - starts[s]
-        self.attempts += dealt
-        if dealt < count:
-            self.attempts += 1
-            self.drop(choices[dealt])
+            if ends[s] > starts[s]:
+                source, offset = <Lookahead>self.sources[s], self.offsets[s]
+                for i in range(source.head, source.head + ends[s] - starts[s]):
+                    source.held.tickets[i] += offset
+                out.swap(at, places + starts[s], source.held, source.head, 1, ends[s] - starts[s])
+                source.head += ends[s] - starts[s]
         return dealt
-
-    cdef int drop(self, Py_ssize_t source) except -1:
-        self.live_weights[source] = 0
-        going_on = not self.stop_at_first and self.live_weights.any()
-        self.table = AliasTable(self.live_weights) if going_on else None
-        return 0

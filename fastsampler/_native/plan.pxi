@@ -19,7 +19,10 @@ cdef class Window:
 cdef Window window_of(cnp.ndarray tickets, cnp.ndarray rows, Py_ssize_t count):
     cdef Window window = Window.__new__(Window)
     window.tickets, window.rows, window.count = tickets, rows, count
-    window.largest = kernels.survey(int64_data(rows), count, &window.consecutive)
+    cdef int64_t* values = int64_data(rows)
+    cdef PyThreadState* released = release_gil_for(count * 8)
+    window.largest = kernels.survey(values, count, &window.consecutive)
+    restore_gil(released)
     return window
 
 

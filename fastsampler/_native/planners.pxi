@@ -7,6 +7,7 @@ cdef enum Remainder:
     KEEP, DROP, EVEN, PAD
 
 cdef tuple REMAINDERS = ("keep", "drop", "even", "pad")
+cdef RowType PLACES = RowType(INT64, ())
 
 
 cdef class Planner:
@@ -74,9 +75,11 @@ cdef class BatchPlanner(Planner):
 
 cdef cnp.ndarray padded_places(const fs_batch* batch):
     """Where in the global batch each row of a share comes from: padding starts it over."""
-    cdef cnp.ndarray places = RowType(INT64, ()).allocate(batch.count)
+    cdef cnp.ndarray places = PLACES.allocate(batch.count)
     kernels.count_up(int64_data(places), batch.count, batch.offset)
-    return np.remainder(places, batch.real, out=places)
+    if batch.offset + batch.count > batch.real:
+        np.remainder(places, batch.real, out=places)
+    return places
 
 
 @cython.final
@@ -191,6 +194,8 @@ cdef class SequentialPlanner(BatchPlanner):
         self.next_step = step + 1
 
         cdef Block block = Block(self.rows.schema)
+        if self.endless:
+            block.reserve(self.size, 0)
         cdef Py_ssize_t real = self.rows.top_up(block, 0, self.size)
         cdef Py_ssize_t least = self.size if self.remainder == DROP else 1
         if real < least:

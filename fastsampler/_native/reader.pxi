@@ -25,7 +25,7 @@ cdef class Reader:
         cdef Plan plan = self.planner.plan(epoch, step)
         return None if plan is None else self.make(plan)
 
-    cpdef Plan fetch_timed(self, uint64_t epoch, int64_t step, Pace pace):
+    cdef Plan fetch_timed(self, uint64_t epoch, int64_t step, Pace pace):
         """As the plain `fetch`, and tell `pace` how long it took."""
         cdef int64_t began = perf_counter_ns()
         cdef Plan plan = Reader.fetch(self, epoch, step)
@@ -49,7 +49,39 @@ cdef class Pace:
     cpdef void note(self, int64_t nanoseconds) noexcept:
         self.total += nanoseconds
         self.count += 1
-        # Threads start once the work has outweighed starting them, and stop on a longer record.
-        if self.count >= 64 if self.worthwhile else self.total >= 100_000 + self.least:
+        cdef bint enough
+        if self.worthwhile:  # stop on a long record, or at once if it is plainly useless
+            enough = self.count >= 64 or self.count >= 3 and 4 * self.total < self.least * self.count
+        else:  # start once the work has outweighed starting
+            enough = self.total >= 100_000 + 2 * self.least
+        if enough:
             self.worthwhile = self.total >= self.least * self.count
             self.total = self.count = 0
+
+
+@cython.final
+cdef class CrewPrefetcher(Reader):
+    """Prefetching on a crew of Python threads, which is passed by while batches are cheap.
+
+    The crew's threads do not refer to this, so it can die first and stop them.
+    """
+
+    cdef object crew
+    cdef Pace pace
+    cdef bint crew_in_use
+    cdef object __weakref__
+
+    def __init__(self, planner, source, stages, crew):
+        Reader.__init__(self, planner, source, stages)
+        self.crew, self.pace = crew, crew.pace
+
+    cpdef Plan fetch(self, uint64_t epoch, int64_t step):
+        if self.pace.worthwhile or self.crew_in_use and not self.crew.stand_down():
+            self.crew_in_use = True
+            return self.crew.fetch(epoch, step)
+        self.crew_in_use = False
+        return self.fetch_timed(epoch, step, self.pace)
+
+    cpdef pause(self):
+        if self.crew_in_use:
+            self.crew.stop()

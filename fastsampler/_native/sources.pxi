@@ -71,6 +71,12 @@ cdef class PartedSource(TypedSource):
             self.length += rows
         return 0
 
+    cdef object take(self, Plan plan):
+        plan.check_rows(self.length)
+        cdef cnp.ndarray out = self.row_type.allocate(plan.job.batch.count)
+        plan.submit(Task(cnp.PyArray_BYTES(out), self.layout.row_bytes, &self.layout, NULL))
+        return out
+
 
 @cython.final
 cdef class RangeSource(PartedSource):
@@ -140,11 +146,22 @@ cdef class ArraySource(PartedSource):
     def arguments(self):
         return tuple([_arrays.portable(array) for array in self.arrays])
 
-    cdef object take(self, Plan plan):
-        plan.check_rows(self.length)
-        cdef cnp.ndarray out = self.row_type.allocate(plan.job.batch.count)
-        plan.submit(Task(cnp.PyArray_BYTES(out), self.layout.row_bytes, &self.layout, NULL))
-        return out
+
+@cython.final
+cdef class SpanningSource(PartedSource):
+    """Windows of `window` consecutive rows, over contiguous arrays that stand end to end."""
+
+    cdef ArraySource inner
+
+    def __cinit__(self, ArraySource inner not None, Py_ssize_t window):
+        if not 0 < window <= inner.length or not all(a.flags.c_contiguous for a in inner.arrays):
+            raise ValueError("a SpanningSource takes contiguous arrays, and a window that fits")
+        self.inner, self.layout, self.length = inner, inner.layout, inner.length - window + 1
+        self.row_type = RowType(inner.dtype, (window, *inner.row_shape))
+        self.layout.window, self.layout.row_bytes = window, self.row_type.row_bytes
+
+    def arguments(self):
+        return self.inner, self.layout.window
 
 
 @cython.final

@@ -14,7 +14,7 @@ cdef int collect(structure, value, list fields) except -1:
             if collect((<tuple>structure)[i], (<tuple>value)[i], fields):
                 return 1
         return 0
-    if not _structure.is_mapping(value) or len(value) != len(structure):
+    if not (type(value) is dict or _structure.is_mapping(value)) or len(value) != len(structure):
         return 1
     for key, inner in (<dict>structure).items():
         if key not in value or collect(inner, value[key], fields):
@@ -89,6 +89,12 @@ cdef int write_row(Block out, Py_ssize_t at, row) except -1:
                 continue
             elif type(value) is row_type.scalar_type:
                 cnp.PyArray_ScalarAsCtype(value, target)
+                continue
+            elif type(value) is str and row_type.dtype.type_num == cnp.NPY_OBJECT:
+                out.fields[field][at] = value
+                continue
+            elif type(value) is bool and row_type.dtype.type_num == cnp.NPY_BOOL:
+                target[0] = value is True
                 continue
         array = checked_field(out.schema, field, value, 0)
         if is_plain_memory(array, row_type):

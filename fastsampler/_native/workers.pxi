@@ -3,7 +3,7 @@
 
 cdef enum:
     SPIN_NANOSECONDS = 50_000  # about what falling asleep and being woken costs
-    HAND_OVER_NANOSECONDS = 1_500
+    HAND_OVER_NANOSECONDS = 3_000
     NAP_MICROSECONDS = 50
 
 
