@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .workload import OURS, Batches, Same, library
+from .workload import OURS, YARDSTICKS, Batches, Same, library
 
 _BLOCK_BYTES = 1 << 20
 _BLOCK_STEPS = 1024
@@ -49,7 +49,7 @@ def summarise(batches: Batches, same: Same) -> Delivery:
 def require_same(deliveries: Mapping[str, Delivery]) -> None:
     ours = deliveries[OURS]
     for name, theirs in deliveries.items():
-        if library(name) == "baseline":
+        if library(name) in YARDSTICKS:
             continue
         for what in ("rows", "types", "digest"):
             if (given := getattr(theirs, what)) != (expected := getattr(ours, what)):

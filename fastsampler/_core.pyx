@@ -2,7 +2,7 @@
 # cython: auto_pickle=False, freethreading_compatible=True
 """The native core: everything that runs for each batch or for each row.
 
-The parts are one module, so that a step costs one call. Each uses only those above it.
+The parts in `_native/` are one module, so that a step costs one call. Each uses only those above.
 """
 
 include "_native/declarations.pxi"
@@ -16,6 +16,7 @@ include "_native/permutation.pxi"
 include "_native/buffer.pxi"
 include "_native/weighted.pxi"
 include "_native/mix.pxi"
+include "_native/stacking.pxi"
 include "_native/streams.pxi"
 
 # rows -> arrays
@@ -25,6 +26,7 @@ include "_native/images.pxi"
 
 # (epoch, step) -> rows
 include "_native/planners.pxi"
+include "_native/recut.pxi"
 
 # position -> batch
 include "_native/reader.pxi"

@@ -10,9 +10,10 @@ Tree: TypeAlias = Any
 Path: TypeAlias = tuple[Any, ...]
 
 
-@functools.lru_cache
-def _is_branch(kind: type) -> bool:
-    return issubclass(kind, tuple | Mapping)  # an abstract base class is slow to ask
+# Cached, since an abstract base class is slow to ask.
+_is_branch: Callable[[type], bool] = functools.lru_cache(
+    lambda kind: issubclass(kind, tuple | Mapping)
+)
 
 
 def is_leaf(node: object) -> bool:

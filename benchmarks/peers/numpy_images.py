@@ -1,13 +1,13 @@
 """Vectorised NumPy augmentation. Padding and transposing are done once, outside the timing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from .. import recipes
 from ..data import BATCH
-from ..workload import Batches
+from ..workload import Batches, Epochs
 from . import numpy_rows
 
 # Changes a batch of channels-first images, in place if it can.
@@ -41,6 +41,42 @@ def augmented(
         return batch, labels[rows]
 
     return numpy_rows.mapped(numpy_rows.indices(numpy_rows.permutation(len(images)), size), gather)
+
+
+def channels_last(images: np.ndarray, labels: np.ndarray) -> Batches:
+    """Pad, crop, flip and normalise. Reversing pixels is slow, so mirror images are kept ready."""
+    _, height, width, channels = images.shape
+    border = (recipes.PADDING, recipes.PADDING)
+    padded = np.pad(images, [(0, 0), border, border, (0, 0)])
+    lines = np.stack([padded, padded[:, :, ::-1]]).reshape(2, *padded.shape[:2], -1)
+    windows = sliding_window_view(lines, (height, width * channels), axis=(2, 3))[
+        ..., ::channels, :, :
+    ]
+    scale, shift = (np.tile(part, height * width) for part in recipes.scale_and_shift(channels))
+    rng = np.random.default_rng(1)
+
+    def gather(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        side, top, left = (rng.integers(windows.shape[axis], size=len(rows)) for axis in (0, 2, 3))
+        batch = windows[side, rows, top, left].reshape(len(rows), -1).astype(np.float32)
+        batch *= scale
+        batch += shift
+        return batch.reshape(-1, *images.shape[1:]), labels[rows]
+
+    return numpy_rows.mapped(numpy_rows.indices(numpy_rows.permutation(len(images)), BATCH), gather)
+
+
+def copy_in_fill_out(images: np.ndarray, size: int = BATCH) -> Batches:
+    """The floor for float32 output: copy the input in order, and fill two batches by turns."""
+    copies = numpy_rows.sequential_copy([images], size)
+    outputs = [np.ones((size, *images.shape[1:]), np.float32) for _ in range(2)]
+
+    def epoch() -> Iterator[np.ndarray]:
+        for step, (rows,) in enumerate(copies):
+            batch = outputs[step % 2][: len(rows)]
+            batch.view(np.uint8).fill(0)
+            yield batch
+
+    return Epochs(epoch)
 
 
 def flip(batch: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -86,9 +86,9 @@ def slices(x: np.ndarray, y: np.ndarray, size: int) -> Batches:
     )
 
 
-def sequential_copy(arrays: Sequence[np.ndarray]) -> Batches:
+def sequential_copy(arrays: Sequence[np.ndarray], size: int = 0) -> Batches:
     """The floor for a gather: the same bytes, in order, into one reused block that fits cache."""
-    size = max(_FLOOR_BLOCK_BYTES // sum(array[:1].nbytes for array in arrays), 1)
+    size = size or max(_FLOOR_BLOCK_BYTES // sum(array[:1].nbytes for array in arrays), 1)
     pairs = [(np.asarray(array), np.array(array[:size], order="C")) for array in arrays]
 
     def epoch() -> Iterator[list[np.ndarray]]:

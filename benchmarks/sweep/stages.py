@@ -11,9 +11,9 @@ from fastsampler import image
 from .. import recipes
 from ..data import BATCH, Data, with_ids
 from ..peers import numpy_images, numpy_rows
-from ..workload import OURS, Epochs, Faster, Workload
+from ..workload import OURS, Batches, Epochs, Faster, Workload
 from ..workloads.common import shuffled
-from ..workloads.images import augmented, normalize, other_sizes
+from ..workloads.images import augmented, floor, normalize, other_sizes, pad_crop_flip, recipe
 
 
 def _doubled(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,6 +50,7 @@ def one_op(op: Any, steps: Sequence[numpy_images.Step], data: Data, **crop: Any)
     contenders = {
         OURS: lambda: shuffled(*pair).augment(op, seed=0, layout="HWC->CHW", dtype=dtype),
         "numpy": lambda: numpy_images.augmented(*pair, *steps, **crop),
+        **(floor(pair[0]) if dtype else {}),
     }
     return Workload(contenders, [Faster(4)], same="ids")
 
@@ -62,8 +63,37 @@ def normalising(dtype: type, data: Data) -> Workload:
     contenders = {
         OURS: lambda: augmented(pair, normalize(images)),
         "numpy": lambda: numpy_images.augmented(*theirs, numpy_images.normalise(3)),
+        **floor(pair[0]),
     }
     return Workload(contenders, [Faster(4)], same="ids")
+
+
+def recipe_variant(variant: str, data: Data) -> Workload:
+    """Pad, crop, flip and normalise, with other input or output."""
+    images, ids = pair = data.images(32, 32, 3)
+    masks, given, options = images[..., 0].copy(), pair, {"layout": "HWC->CHW"}
+    peer = pad_crop_flip(pair)["numpy"]
+    if variant == "channels first":
+        given, options = (images.transpose(0, 3, 1, 2).copy(), ids), {"layout": "CHW"}
+    elif variant == "channels last":
+        options, peer = {}, partial(numpy_images.channels_last, *pair)
+    elif variant == "float16":
+        options["dtype"] = "float16"
+        peer = pad_crop_flip(pair, BATCH, lambda batch, _: batch.astype(np.float16))["numpy"]
+    else:
+        given, options["masks"] = (images, masks, ids), [1]
+        peer = partial(_with_masks, images, masks, ids)
+    ours = shuffled(*given).augment(*recipe(images), seed=0, **options)
+    return Workload({OURS: lambda: ours, "numpy": peer}, [Faster(4)], same="ids")
+
+
+def _with_masks(images: np.ndarray, masks: np.ndarray, ids: np.ndarray) -> Batches:
+    """The masks ride along as a fourth channel."""
+    both, normalise = np.concatenate([images, masks[..., None]], 3), numpy_images.normalise(3)
+    batches = numpy_images.augmented(
+        both, ids, numpy_images.flip, crop=(32, 32), padding=recipes.PADDING
+    )
+    return Epochs(lambda: ((normalise(b[:, :3]), b[:, 3].copy(), rows) for b, rows in batches))
 
 
 _OPS = {
@@ -92,6 +122,10 @@ WORKLOADS = {
     },
     "op normalise uint8": partial(normalising, np.uint8),
     "op normalise float32": partial(normalising, np.float32),
+    **{
+        f"recipe {variant}": partial(recipe_variant, variant)
+        for variant in ("channels first", "channels last", "float16", "with masks")
+    },
     **other_sizes(
         (7, 9, 1), (8, 8, 3), (17, 23, 2), (33, 31, 3), (45, 45, 4), (97, 101, 1), (299, 299, 3)
     ),

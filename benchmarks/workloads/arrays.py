@@ -1,5 +1,7 @@
 """Shuffled batches of arrays in memory."""
 
+from functools import partial
+
 from ..data import BATCH, Data, Pair, with_ids
 from ..peers import ffcv_loader, grain_loader, mlx_data, pytorch, tf_data
 from ..workload import OURS, Contenders, Faster, Workload
@@ -33,9 +35,10 @@ def mnist(data: Data) -> Workload:
     return Workload(_everyone(data, with_ids(data.mnist[0])), [Faster(2)])
 
 
-def mnist_tensors(data: Data) -> Workload:
+def mnist_tensors(threads: int, data: Data) -> Workload:
     pair = with_ids(data.mnist[0])
-    contenders = {OURS: lambda: shuffled(*pair).to_torch(), **_torch(pair)}
+    ours = shuffled(*pair) if threads == 1 else shuffled(*pair).prefetch(threads=threads)
+    contenders = {OURS: ours.to_torch, **_torch(pair)}
     targets = [Faster(2, "torch index_select"), Faster(40, "torch DataLoader")]
     return Workload(contenders, targets, needs="torch")
 
@@ -63,7 +66,8 @@ WORKLOADS = {
     "16 floats, batch 32": small_batches,
     "16 floats, batch 8, prefetch": tiny_batches_prefetched,
     "mnist uint8": mnist,
-    "mnist to_torch": mnist_tensors,
+    "mnist to_torch": partial(mnist_tensors, 1),
+    "mnist to_torch, 2 threads": partial(mnist_tensors, 2),
     "cifar uint8": cifar,
     "cifar uint8, 2 threads": cifar_on_two_threads,
 }

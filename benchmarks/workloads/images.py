@@ -23,12 +23,20 @@ def augmented(pair: Pair, *ops: object, size: int = BATCH) -> fs.Sampler:
     return shuffled(*pair, size=size).augment(*ops, seed=0, layout="HWC->CHW")
 
 
-def pad_crop_flip(pair: Pair, size: int = BATCH) -> Contenders:
+def recipe(images: np.ndarray) -> tuple[image.Op, ...]:
+    crop = image.RandomCrop(images.shape[1:3], padding=recipes.PADDING)
+    return crop, image.RandomFlip(), normalize(images)
+
+
+def floor(images: np.ndarray, size: int = BATCH) -> Contenders:
+    return {"floor copy in, fill out": lambda: numpy_images.copy_in_fill_out(images, size)}
+
+
+def pad_crop_flip(pair: Pair, size: int = BATCH, *more: numpy_images.Step) -> Contenders:
     shape, padding = pair[0].shape[1:3], recipes.PADDING
-    ops = image.RandomCrop(shape, padding=padding), image.RandomFlip(), normalize(pair[0])
-    steps = numpy_images.flip, numpy_images.normalise(recipes.channels(pair[0]))
+    steps = numpy_images.flip, numpy_images.normalise(recipes.channels(pair[0])), *more
     return {
-        OURS: lambda: augmented(pair, *ops, size=size),
+        OURS: lambda: augmented(pair, *recipe(pair[0]), size=size),
         "numpy": lambda: numpy_images.augmented(
             *pair, *steps, crop=shape, padding=padding, size=size
         ),
@@ -43,6 +51,7 @@ def mnist_normalised(data: Data) -> Workload:
         "numpy": lambda: numpy_images.augmented(*plain, numpy_images.normalise(1)),
         **pytorch.index_selects(*pair, normalise=True),
         "tf.data": lambda: tf_data.gather(*pair, normalise=True),
+        **floor(plain[0]),
     }
     return Workload(contenders, [Faster(3)], same="ids")
 
@@ -55,7 +64,7 @@ def cifar(data: Data) -> Workload:
         "mlx-data": lambda: mlx_data.pad_crop_flip(*pair),
         "ffcv": lambda: ffcv_loader.pad_crop_flip(*pair, data.new_folder()),
     }
-    return Workload({**pad_crop_flip(pair), **peers}, [Faster(6)], same="ids")
+    return Workload({**pad_crop_flip(pair), **peers, **floor(pair[0])}, [Faster(6)], same="ids")
 
 
 def cifar_on_two_threads(data: Data) -> Workload:
@@ -69,8 +78,10 @@ def cifar_classic(data: Data) -> Workload:
     ops = (
         image.RandomCrop(side),
         image.RandomFlip(),
-        image.RandomBrightness(recipes.BRIGHTNESS),
-        image.RandomContrast(*recipes.CONTRAST),
+        # The peers are spared drawing this order for each image.
+        image.RandomOrder(
+            image.RandomBrightness(recipes.BRIGHTNESS), image.RandomContrast(*recipes.CONTRAST)
+        ),
         image.Standardize(),
     )
     steps = (
@@ -89,8 +100,8 @@ def cifar_classic(data: Data) -> Workload:
 
 
 def other_size(shape: tuple[int, int, int], data: Data) -> Workload:
-    size = BATCH if shape[0] <= 64 else 32
-    return Workload(pad_crop_flip(data.images(*shape), size), [Faster(4)], same="ids")
+    pair, size = data.images(*shape), BATCH if shape[0] <= 64 else 32
+    return Workload({**pad_crop_flip(pair, size), **floor(pair[0], size)}, [Faster(4)], same="ids")
 
 
 def other_sizes(*shapes: tuple[int, int, int]) -> dict[str, partial[Workload]]:

@@ -3,6 +3,7 @@
 
 #include "geometry.h"
 #include "random.h"
+#include "rows.h"
 
 /* In the order of Opcode in image/_program.py. */
 enum {

@@ -1,5 +1,6 @@
 /* Every kernel, compiled once for each instruction set under the name FS_BACKEND. */
 #include "augment.h"
+#include "exchange.h"
 #include "gather.h"
 #include "shuffle.h"
 #include "weights.h"

@@ -2,11 +2,11 @@
 #ifndef FS_COLOUR_H
 #define FS_COLOUR_H
 
+#include "forms.h"
 #include "numbers.h"
-#include "picture.h"
 
 #define PATTERN_PIXELS 64
-#define STRIP 256
+#define STRIP 1024
 
 FS_INLINE ptrdiff_t value_count(const picture *p) {
     return p->channels * p->at.height * p->at.width;
@@ -52,7 +52,8 @@ static void write_rescaled(picture *p, char *out, int type, int planar, int stre
         alike &= p->shift[c] == p->shift[0] && p->scale[c] == p->scale[0];
     const int each = !planar && !alike;
     const ptrdiff_t count = value_count(p);
-    const ptrdiff_t period = alike ? count : (each ? PATTERN_PIXELS * p->channels : p->at.height * p->at.width);
+    const ptrdiff_t pixels = p->at.height * p->at.width;
+    const ptrdiff_t period = alike ? count : each ? PATTERN_PIXELS * p->channels : pixels;
     const float *shift = each ? interleaved_patterns(p) : p->shift;
     const float *scale = each ? shift + period : p->scale;
     float strip[STRIP];

@@ -1,60 +1,10 @@
-/* Copying chosen rows: out of a source, and in and out of a shuffle buffer. */
+/* Copying chosen rows out of a source. */
 #include "copy.h"
+#include "prefetch.h"
+#include "rows.h"
 
 #define ROWS_AT_ONCE 256
-#define MOST_ROWS_AHEAD 32
 #define LONG_RUN 16384 /* beyond this, memcpy and the processor's own prefetcher do best */
-#define BYTES_AHEAD 6144 /* about what memory delivers while one fetch is under way */
-
-/* Where each row starts. For an array that describes ranges, that is the row's value. */
-static void locate(int64_t *restrict out, const fs_array *array, const int64_t *restrict rows,
-                   ptrdiff_t count) {
-    const fs_part *parts = array->parts;
-    const int64_t base = parts->base, stride = parts->stride;
-    int few_and_alike = array->part_count <= 8;
-    for (ptrdiff_t k = 1; few_and_alike && k < array->part_count; k++)
-        few_and_alike = parts[k].stride == stride;
-    if (!few_and_alike) {
-        /* All rows take each step of the search together, so that none waits on its last step. */
-        memset(out, 0, (size_t)count * sizeof *out);
-        for (ptrdiff_t left = array->part_count; left > 1; left -= left / 2)
-            for (ptrdiff_t i = 0; i < count; i++) out[i] = search_step(parts, out[i], left, rows[i]);
-        for (ptrdiff_t i = 0; i < count; i++) out[i] = start_in(parts + out[i], rows[i]);
-        return;
-    }
-    if (stride == 1)
-        for (ptrdiff_t i = 0; i < count; i++) out[i] = base + rows[i];
-    else
-        for (ptrdiff_t i = 0; i < count; i++) out[i] = base + rows[i] * stride;
-    /* Each later part is the one before it, moved: a vector pass beats a search for each row. */
-    for (ptrdiff_t k = 1; k < array->part_count; k++) {
-        const int64_t first = parts[k].first_row;
-        const int64_t move =
-            parts[k].base - parts[k - 1].base - (first - parts[k - 1].first_row) * stride;
-        for (ptrdiff_t i = 0; i < count; i++) out[i] += move & ((first - 1 - rows[i]) >> 63);
-    }
-}
-
-/* The largest of the rows, a negative one counting as huge; and whether they count up by one. */
-static uint64_t survey(const int64_t *rows, ptrdiff_t count, int *consecutive) {
-    uint64_t any = 0, gaps = !count || rows[count - 1] - rows[0] != count - 1;
-    uint32_t largest_low = 0; /* only AVX-512 has a 64-bit maximum */
-    for (ptrdiff_t i = 0; i < count; i++) {
-        any |= (uint64_t)rows[i];
-        largest_low = FS_MAX(largest_low, (uint32_t)rows[i]);
-    }
-    uint64_t largest = largest_low;
-    if (any >> 32)
-        for (ptrdiff_t i = 0; i < count; i++) largest = FS_MAX(largest, (uint64_t)rows[i]);
-    if (!gaps)
-        for (ptrdiff_t i = 0; i < count; i++) gaps |= (uint64_t)(rows[i] - rows[0] - i);
-    *consecutive = !gaps;
-    return largest;
-}
-
-FS_INLINE ptrdiff_t rows_ahead(ptrdiff_t bytes) {
-    return bytes * MOST_ROWS_AHEAD <= BYTES_AHEAD ? MOST_ROWS_AHEAD : 1 + BYTES_AHEAD / bytes;
-}
 
 /* Rows by address: row i starts at base + rows[i] * stride. */
 typedef struct {
@@ -152,7 +102,8 @@ FS_INLINE void pick_lines(char *restrict out, const fs_array *array, picks from,
                 fetch_some(&later);
                 copy_line(out + done * bytes, bytes, line + done * step, step, 32, bytes, piece);
             }
-            copy_line(out + done * bytes, bytes, line + done * step, step, cells - done, bytes, piece);
+            copy_line(out + done * bytes, bytes, line + done * step, step, cells - done, bytes,
+                      piece);
             out += cells * bytes;
         } while (next_cell(array, last, index, &offset));
     }
@@ -230,39 +181,4 @@ static void gather(char *out, const fs_array *array, const fs_batch *batch) {
     if (!array->row_bytes || !batch->count) return;
     (array->window ? gather_windows : gather_bytes)(out, array, batch);
     if (array->swapped) swap_byte_order(out, batch->count * array->row_bytes, array->swapped);
-}
-
-FS_INLINE void swap_pieces(char *a, char *b, ptrdiff_t bytes, ptrdiff_t piece) {
-    char last_a[64], last_b[64], held[64];
-    /* The last piece overlaps the one before, so it is read first and written last. */
-    move_piece(last_a, a + bytes - piece, piece);
-    move_piece(last_b, b + bytes - piece, piece);
-    for (ptrdiff_t at = 0; at < bytes - piece; at += piece) {
-        move_piece(held, a + at, piece);
-        move_piece(a + at, b + at, piece);
-        move_piece(b + at, held, piece);
-    }
-    move_piece(a + bytes - piece, last_b, piece);
-    move_piece(b + bytes - piece, last_a, piece);
-}
-
-FS_INLINE void swap_rows(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
-                         ptrdiff_t count, ptrdiff_t bytes, ptrdiff_t piece) {
-    const ptrdiff_t ahead = rows_ahead(bytes);
-    for (ptrdiff_t i = 0; i < count; i++, rows += step) {
-        char *cell = cells + slots[i] * bytes;
-        if (piece >= 32 && i + ahead < count)
-            prefetch_bytes(cells + slots[i + ahead] * bytes, FS_MIN(bytes, BYTES_AHEAD));
-        if (piece < 32 || cell != rows) swap_pieces(cell, rows, bytes, piece);
-    }
-}
-
-/* Swaps row i, at rows + i * step, with cell slots[i], in order; with no slots, with cell i.
- * Swapping, unlike copying, leaves the reference counts of Python objects right. */
-static void exchange(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
-                     ptrdiff_t count, ptrdiff_t bytes) {
-    if (slots)
-        WITH_SIZE(bytes, swap_rows(cells, slots, rows, step, count, SIZE, PIECE));
-    else
-        WITH_PIECE(count * bytes, swap_pieces(cells, rows, count * bytes, PIECE));
 }

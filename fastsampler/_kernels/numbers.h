@@ -4,7 +4,9 @@
 
 #include <math.h>
 
-#include "copy.h"
+#include "kernels.h"
+#include "prefetch.h"
+#include "vectors.h"
 
 /* Bytes are held as floats of three times their value: 3x * (1/765) rounds to exactly x / 255
  * for every byte, which x * (1/255) does not, and it needs no division. */
@@ -59,7 +61,8 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
     } else if (type == FS_FLOAT16) {
 #ifdef __F16C__
         for (; i + 8 <= count; i += 8)
-            _mm_storeu_si128((__m128i *)(to + 2 * i), _mm256_cvtps_ph(_mm256_loadu_ps(from + i), 0));
+            _mm_storeu_si128((__m128i *)(to + 2 * i),
+                             _mm256_cvtps_ph(_mm256_loadu_ps(from + i), 0));
 #endif
         for (; i < count; i++) ((uint16_t *)to)[i] = to_half(from[i]);
     } else {

@@ -51,7 +51,7 @@ cdef class Pace:
         self.count += 1
         cdef bint enough
         if self.worthwhile:  # stop on a long record, or at once if it is plainly useless
-            enough = self.count >= 64 or self.count >= 3 and 4 * self.total < self.least * self.count
+            enough = self.count >= (3 if 4 * self.total < self.least * self.count else 64)
         else:  # start once the work has outweighed starting
             enough = self.total >= 100_000 + 2 * self.least
         if enough:

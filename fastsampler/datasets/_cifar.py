@@ -29,7 +29,8 @@ def read_cifar(entry: CifarEntry, copy: Copy) -> Splits:
 def _loose_files(paths: list[Path]) -> Iterator[tuple[Path, bytes]]:
     for path in paths:
         with open_content(path) as stream:
-            content = stream.read()
+            # A read with no size would copy the whole file again, to join it to its buffer.
+            content = stream.read(path.stat().st_size) + stream.read()
         yield path, content
 
 

@@ -3,6 +3,7 @@
 import io
 import operator
 import pickle
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,10 +16,11 @@ from ._pickled_arrays import STAND_INS, StoredArray, StoredDtype, as_text
 _PLAIN_OPCODES = """
     PROTO FRAME STOP MARK GLOBAL STACK_GLOBAL REDUCE BINPUT LONG_BINPUT MEMOIZE BINGET LONG_BINGET
     NONE NEWTRUE NEWFALSE INT BININT BININT1 BININT2 LONG1 BINFLOAT
-    SHORT_BINSTRING BINSTRING SHORT_BINBYTES BINBYTES BINBYTES8
+    SHORT_BINSTRING SHORT_BINBYTES BINBYTES8
     SHORT_BINUNICODE BINUNICODE BINUNICODE8
     EMPTY_TUPLE TUPLE TUPLE1 TUPLE2 TUPLE3 EMPTY_LIST APPEND APPENDS SETITEM SETITEMS
 """
+_LONG_BYTES = 1 << 10
 
 
 class _Fields(dict[str, object]):
@@ -36,6 +38,11 @@ class _Opcodes(dict[int, Any]):
 # The Python unpickler, because the C one allocates any length or memo index that a file claims.
 class _ArrayUnpickler(pickle._Unpickler):
     stack: list[Any]
+    read: Callable[[int], bytes]
+
+    def __init__(self, content: bytes) -> None:
+        self.content, self.file = memoryview(content), io.BytesIO(content)
+        super().__init__(self.file, encoding="bytes")
 
     def find_class(self, module: str, name: str) -> Any:
         if (full_name := f"{module}.{name}") not in STAND_INS:
@@ -44,6 +51,16 @@ class _ArrayUnpickler(pickle._Unpickler):
 
     def _push_dict(self) -> None:
         self.stack.append(_Fields())
+
+    def _push_long_bytes(self) -> None:
+        """Pixels stay where they lie in the file's content, which saves a copy of them all."""
+        before = self.file.tell()  # it does not move while a frame is being read
+        length = int.from_bytes(self.read(4), "little")
+        if length < _LONG_BYTES or self.file.tell() != before + 4:
+            self.stack.append(self.read(length))
+        else:
+            start = self.file.tell()
+            self.stack.append(self.content[start : self.file.seek(length, io.SEEK_CUR)])
 
     def _set_state(self) -> None:
         state, target = self.stack.pop(), self.stack[-1]
@@ -58,6 +75,8 @@ class _ArrayUnpickler(pickle._Unpickler):
                 for opcode in (getattr(pickle, name)[0] for name in _PLAIN_OPCODES.split())
             },
             pickle.EMPTY_DICT[0]: _push_dict,
+            pickle.BINSTRING[0]: _push_long_bytes,
+            pickle.BINBYTES[0]: _push_long_bytes,
             pickle.BUILD[0]: _set_state,
             # Laid out alike, and bytes are not allocated before they are read.
             pickle.BYTEARRAY8[0]: pickle._Unpickler.dispatch[pickle.BINBYTES8[0]],
@@ -72,7 +91,7 @@ def read_pickle(content: bytes, keys: tuple[str, ...]) -> list[NDArray[Any]]:
             f"not a pickle of protocol 2 to 5, which starts with 80; got {content[:4].hex(' ')}"
         )
     try:
-        fields = _ArrayUnpickler(io.BytesIO(content), encoding="bytes").load()
+        fields = _ArrayUnpickler(content).load()
         if not isinstance(fields, _Fields):
             raise ValueError(f"the pickle must hold a dict, got {type(fields).__name__}")
         return [_array_under(key, fields) for key in keys]
