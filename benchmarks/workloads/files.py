@@ -1,7 +1,9 @@
 """Loading both parts of a dataset from a folder as torchvision leaves it, in the page cache."""
 
+import hashlib
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +17,11 @@ from ..workload import OURS, Epochs, Faster, Workload
 def _loading(
     root: Path,
     ours: Callable[[Path], tuple[Pair, Pair]],
-    theirs: Callable[[Path], Iterator[Pair]],
+    theirs: Mapping[str, Callable[[Path], Iterator[Pair]]],
 ) -> Workload:
-    contenders = {
-        OURS: lambda: Epochs(lambda: ours(root)),
-        "torchvision": lambda: Epochs(lambda: theirs(root)),
-    }
-    return Workload(contenders, [Faster(1, "torchvision")], unit="ms/call")
+    loaders = {OURS: ours, **theirs}
+    contenders = {name: partial(Epochs, partial(load, root)) for name, load in loaders.items()}
+    return Workload(contenders, [Faster(1, "torchvision loader")], unit="ms/call")
 
 
 def _write_mnist(root: Path, images: np.ndarray, labels: np.ndarray) -> Path:
@@ -55,28 +55,40 @@ def _write_cifar(root: Path, images: np.ndarray, labels: np.ndarray) -> Path:
     return root
 
 
-def _torchvision_cifar(root: Path) -> Iterator[Pair]:
+@cache
+def _md5(path: Path) -> str:
+    return hashlib.md5(path.read_bytes()).hexdigest()
+
+
+def _torchvision_cifar(checked: bool, root: Path) -> Iterator[Pair]:
     from torchvision.datasets import CIFAR10
 
-    # These are not the official bytes, so torchvision is spared its checksums.
-    unchecked = {
-        "train_list": [(name, None) for name, _ in CIFAR10.train_list],
-        "test_list": [(name, None) for name, _ in CIFAR10.test_list],
-        "meta": {**CIFAR10.meta, "md5": None},
+    def checksum(name: str) -> str | None:
+        return _md5(root / CIFAR10.base_folder / name) if checked else None
+
+    # These are not the official bytes, so torchvision is told their checksums, or to skip them.
+    files = {
+        "train_list": [(name, checksum(name)) for name, _ in CIFAR10.train_list],
+        "test_list": [(name, checksum(name)) for name, _ in CIFAR10.test_list],
+        "meta": {**CIFAR10.meta, "md5": checksum("batches.meta")},
     }
     for train in (True, False):
-        part = type("Unchecked", (CIFAR10,), unchecked)(root, train)
+        part = type("Copy", (CIFAR10,), files)(root, train)
         yield part.data, part.targets
 
 
 def mnist(data: Data) -> Workload:
     root = _write_mnist(data.new_folder(), *data.mnist)
-    return _loading(root, fs.datasets.mnist, _torchvision_mnist)
+    return _loading(root, fs.datasets.mnist, {"torchvision loader": _torchvision_mnist})
 
 
 def cifar(data: Data) -> Workload:
     root = _write_cifar(data.new_folder(), *data.cifar)
-    return _loading(root, fs.datasets.cifar10, _torchvision_cifar)
+    theirs = {
+        "torchvision loader": partial(_torchvision_cifar, True),
+        "torchvision less its checksums": partial(_torchvision_cifar, False),
+    }
+    return _loading(root, fs.datasets.cifar10, theirs)
 
 
 WORKLOADS = {"load mnist": mnist, "load cifar": cifar}

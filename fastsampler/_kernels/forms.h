@@ -33,7 +33,8 @@ static void copy_view(const picture *p, const view *to, const view *from, int pl
     for (ptrdiff_t c = 0; c < planes; c++) {                                                   \
         fetch_some(p->later);                                                                  \
         call;                                                                                  \
-        out += to->channel_stride, in += from->channel_stride;                                 \
+        out += to->channel_stride;                                                             \
+        in += from->channel_stride;                                                            \
     }
     if (pixel == cell)
         WITH_SIZE(bytes, EACH_PLANE(copy_line(out, to_step, in, step, rows, SIZE, PIECE)));
@@ -96,7 +97,8 @@ FS_NOINLINE void transpose(const picture *p, char *planes, ptrdiff_t stride, cha
         for (ptrdiff_t block = 0; block < count; block += TRANSPOSED_AT_ONCE) {                \
             const ptrdiff_t at = FS_MIN(block, last) * (ptrdiff_t)sizeof(T);                   \
             if (block % (4 * TRANSPOSED_AT_ONCE / sizeof(T)) == 0) fetch_some(&later);         \
-            transpose_##T(planes + at, stride, mixed + at * n, TRANSPOSED_AT_ONCE, n, to_planar); \
+            transpose_##T(planes + at, stride, mixed + at * n, TRANSPOSED_AT_ONCE, n,          \
+                          to_planar);                                                          \
         }                                                                                      \
         *p->later = later;                                                                     \
         return;                                                                                \
