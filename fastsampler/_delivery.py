@@ -87,6 +87,7 @@ class Delivery:
 
     @property
     def drop_last(self) -> bool:
+        """Whether the remainder is "drop"."""
         return self._pipeline.remainder == "drop"
 
     @functools.cached_property

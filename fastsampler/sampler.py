@@ -61,7 +61,7 @@ class Sampler(Delivery):
         return self._anew(self._pipeline.recut(f"steps_per_epoch({steps})", steps, None))
 
     def repeat(self, count: int | None = None) -> "Sampler":
-        """Join `count` epochs into one, or all of them. The batches stay the same.
+        """Join `count` epochs into one, or all from the current one on. The batches stay the same.
 
         >>> from fastsampler import Dataset
         >>> [b.tolist() for b in Dataset.range(5).batch(3).repeat(2)]

@@ -5,7 +5,7 @@
 #include "random.h"
 #include "rows.h"
 
-/* In the order of Opcode in image/_program.py. */
+/* In the order of OPCODES in image/_instruction.py. */
 enum {
     OP_SEQUENCE, OP_ORDER, OP_CHOICE, OP_RANDOM_CROP, OP_CENTER_CROP, OP_FLIP,
     OP_CUTOUT, OP_BRIGHTNESS, OP_CONTRAST, OP_NORMALIZE, OP_STANDARDIZE
@@ -23,6 +23,12 @@ typedef struct {
     uint64_t key; /* of this image's place in this epoch */
     int64_t ticket;
 } run_state;
+
+/* Whether masks follow the op, or those inside it. */
+FS_INLINE int moves_pixels(int opcode) {
+    return opcode == OP_SEQUENCE || opcode == OP_ORDER || opcode == OP_CHOICE ||
+           opcode == OP_RANDOM_CROP || opcode == OP_CENTER_CROP || opcode == OP_FLIP;
+}
 
 static int run_op(run_state *run, const double *op);
 
@@ -70,7 +76,7 @@ static int run_op(run_state *run, const double *op) {
     const double *end = op + (ptrdiff_t)op[LENGTH];
     const uint64_t draw = (uint64_t)(ptrdiff_t)op[NUMBER] * DRAWS_PER_OP;
     int status = FS_OK;
-    if (run->program->is_mask && opcode > OP_FLIP) return FS_OK;
+    if (run->program->is_mask && !moves_pixels(opcode)) return FS_OK;
     switch (opcode) {
     case OP_SEQUENCE:
         for (; inner < end && !status; inner += (ptrdiff_t)inner[LENGTH])
