@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 
-from fastsampler import _core
+from fastsampler import _core, _turns
 
 IDLE_SECONDS = 1.0  # then a thread ends, so that a forgotten loop keeps none
 NOWHERE = (-1, -1)
@@ -78,7 +78,8 @@ class Crew:
             wake.put(None)
         deadline = time.monotonic() + JOIN_SECONDS
         for thread in threads - {threading.current_thread()}:
-            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():  # Ctrl-C may have come before it was started
+                thread.join(max(0, deadline - time.monotonic()))
 
     def _rouse(self) -> None:
         if self.ended:
@@ -98,6 +99,8 @@ class Crew:
 
     def _work(self, wake: queue.SimpleQueue[None]) -> None:
         me = threading.current_thread()
+        if self.size > 1:
+            _turns.excuse_this_thread()
         while me in self.threads:
             self.planning.acquire()
             if me in self.threads and not self.ended and len(self.slots) < self.depth:

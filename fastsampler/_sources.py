@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastsampler import _arrays, _checks, _core, _fields, _structure
 from fastsampler._structure import Tree
+from fastsampler._turns import Turn
 
 Indices = NDArray[np.int64]
 
@@ -79,6 +80,7 @@ class StoredSource(PythonSource):
         self.data, self.length, self.row_shape = data, int(data.shape[0]), tuple(data.shape[1:])
         if isinstance(dtype := getattr(data, "dtype", None), np.dtype):
             self.dtype = dtype if dtype.isnative else dtype.newbyteorder("=")
+        self.turn = Turn.at(data)
         # h5py and zarr take slices, which are cheaper than picks as long as few rows are wasted.
         self.rows_per_pick = 0
         if _fields.is_instance(data, "h5py", "Dataset") or _fields.is_instance(
@@ -103,7 +105,8 @@ class StoredSource(PythonSource):
         return batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
 
     def _fetch(self, key: Any, count: int) -> NDArray[Any]:
-        found = np.asarray(self.data[key])
+        with self.turn.taken():
+            found = np.asarray(self.data[key])
         if found.shape[:1] != (count,):
             raise ValueError(
                 f"{describe(self)} must give {count} rows for as many indices, "
@@ -119,19 +122,22 @@ class ItemSource(PythonSource):
 
     def __init__(self, items: Any, collate: Callable[[list[Any]], Any] | None) -> None:
         self.items, self.collate, self.length = items, collate, len(items)
-        self.pool = _core.Pool()
+        self.pool, self.turn = _core.Pool(), Turn.at(items)
 
     def arguments(self) -> tuple[Any, ...]:
         return self.items, self.collate
 
-    def each(self, rows: Indices) -> Iterator[Any]:
-        items = self.items
-        return (items[row] for row in rows.tolist())
+    def item(self, row: int) -> Any:
+        with self.turn.taken():
+            return self.items[row]
 
     def read(self, rows: Indices) -> Any:
-        if self.collate is not None:
-            return self.collate(list(self.each(rows)))
-        return _core.stack_rows(self.each(rows), len(rows), self.pool)
+        items = self.items
+        each = (items[row] for row in rows.tolist())
+        with self.turn.taken():
+            if self.collate is not None:
+                return self.collate(list(each))
+            return _core.stack_rows(each, len(rows), self.pool)
 
 
 def _array_source(array: NDArray[Any]) -> Any:
@@ -143,6 +149,8 @@ def as_source(data: Any, name: str) -> Any:
     if type(data) is np.ndarray and data.ndim:
         return _array_source(data)
     if isinstance(data, range):
+        if data and max(abs(data[0]), abs(data[-1])) > _checks.MOST_ROWS:
+            raise ValueError(_checks.refusal(name, "a range within -2**62..2**62", data))
         return _core.RangeSource(data)
     if _fields.is_instance(data, "scipy.sparse", "sparray") or _fields.is_instance(
         data, "scipy.sparse", "spmatrix"
@@ -206,7 +214,7 @@ def each_row(source: Tree, rows: Indices) -> Iterator[Tree]:
             pairs = zip(each_row(leaf.inner, rows), rows_of(leaf.extra), strict=True)
             return (_structure.with_field(row, leaf.name, extra) for row, extra in pairs)
         if isinstance(leaf, ItemSource):
-            return leaf.each(rows)
+            return (leaf.item(row) for row in rows.tolist())
         return _structure.each_row(_core.take_rows(leaf, rows))
 
     return _structure.each_row(source, rows_of)

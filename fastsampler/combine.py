@@ -101,8 +101,8 @@ def _joined(tables: Sequence[Table]) -> Table:
     for table in distinct:
         offsets[id(table.source)] = total
         total += table.source_length
-    if total > _checks.MOST_ROWS:
-        raise ValueError(f"datasets must have at most 2**62 rows together, got {total}")
+    if (most := max(total, sum(table.selection.length for table in tables))) > _checks.MOST_ROWS:
+        raise ValueError(f"datasets must have at most 2**62 rows together, got {most}")
     return Table(
         _views.joined([t.source for t in distinct], [t.source_length for t in distinct]),
         total,

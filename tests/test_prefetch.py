@@ -1,3 +1,5 @@
+import gc
+import itertools
 import threading
 import time
 import traceback
@@ -69,17 +71,85 @@ def test_stages_before_prefetch_run_side_by_side_and_later_ones_on_the_consumer(
     assert list(sampler.map(lambda _: threading.get_ident())) == [threading.get_ident()] * 4
 
 
+class FileReader:
+    def __getitem__(self, row):
+        self.file_position = row
+        time.sleep(1e-3)
+        return self.file_position
+
+    def __len__(self):
+        return 60
+
+
 def test_a_users_own_reader_is_by_default_called_one_at_a_time():
-    class Reader:
+    reader = FileReader()
+    one, other = (fs.Dataset.from_items(reader).batch(3) for _ in range(2))
+    loops = zip(one.prefetch(), one.prefetch().epoch(1), other, strict=True)
+    assert [flat(batches) for batches in zip(*loops, strict=True)] == [list(range(60))] * 3
+
+
+def test_a_users_own_reader_gets_the_threads_that_are_asked_for():
+    meeting = threading.Barrier(2, timeout=20)
+
+    class Items(list):
         def __getitem__(self, row):
-            self.file_position = row
-            time.sleep(1e-3)
-            return self.file_position
+            return meeting.wait()
 
-        def __len__(self):
-            return 60
+    assert sum(flat(fs.Dataset.from_items(Items([0] * 6)).batch(1).prefetch(threads=2))) == 3
 
-    assert flat(fs.Dataset.from_items(Reader()).batch(3).prefetch()) == list(range(60))
+
+@pytest.mark.parametrize("step", [3, 5, 6])
+def test_an_error_met_ahead_does_not_spoil_a_later_seek(step):
+    failures = [OSError()]
+
+    def rows():
+        for row in range(40):
+            if row == 22 and failures:
+                raise failures.pop()
+            yield row
+
+    sampler = fs.Stream(rows).batch(4).prefetch(8, threads=1)
+    sampler.next_batch()
+    eventually(lambda: not failures)
+    sampler.set_epoch(0, step)
+    assert flat(sampler) == list(range(4 * step, 40))
+
+
+@linux_only
+def test_a_loop_that_dies_in_a_cycle_leaves_no_thread_behind():
+    before = thread_ids()
+    for _ in range(5):
+        sampler = native().steps_per_epoch(30).prefetch()
+        cycle = [iter(sampler)]
+        cycle += [cycle, next(cycle[0]), next(cycle[0])]
+        del cycle
+        gc.collect()
+        assert sums(sampler.next_batch() for _ in range(9)) == sums(native().epoch(0)[2:11])
+    del sampler
+    eventually(lambda: thread_ids() <= before)
+
+
+def test_batches_left_half_made_by_a_pause_are_whole_afterwards():
+    sampler, expected = native().repeat().prefetch(), sums(native().repeat(3))
+    seen = []
+    while len(seen) < len(expected):
+        seen += sums(itertools.islice(sampler, 6))
+    assert seen == expected
+
+
+def test_a_busy_thread_does_not_keep_a_sampler_to_itself():
+    sampler, done = R(9).batch(3).map(lambda _: time.sleep(1e-4)), threading.Event()
+
+    def hog():
+        while not done.is_set():
+            sampler.next_batch()
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(hog)
+        try:
+            assert len(pool.submit(lambda: [sampler.next_batch() for _ in range(200)]).result(20))
+        finally:
+            done.set()
 
 
 def failing_rows():

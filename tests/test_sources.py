@@ -194,6 +194,7 @@ def test_collate_takes_rows_that_cannot_be_stacked():
         (({"a": 5},), r"field \['a'\] must be an array"),
         ((np.float32(1),), "must be an array"),
         (("data.npy",), "must be an array"),
+        ((range(2**63 - 2, 2**63 + 2),), "a range within"),
         ((iter([1]),), "Stream"),
         (([[1], [2, 3]],), "ragged"),
     ],

@@ -134,6 +134,13 @@ def test_a_mix_of_many_sources_is_one_order_for_datasets_and_streams_at_any_batc
     assert all(order == orders[0] for order in orders)
 
 
+def test_joined_epochs_go_on_past_an_empty_one():
+    sampler = fs.mix([R(3), R(0)], [1, 1], seed=0, stop="first").batch(2)
+    epochs = [flat(sampler.epoch(epoch)) for epoch in range(30)]
+    assert [] in epochs[:-1]
+    assert flat(sampler.repeat(30)) == [row for rows in epochs for row in rows]
+
+
 def test_sources_of_a_mix_with_one_seed_are_shuffled_apart():
     data = fs.mix([R(200)[i : i + 100].shuffle(seed=0) for i in (0, 100)], seed=0)
     rows = joined(data.batch(64))
@@ -144,6 +151,7 @@ def test_sources_of_a_mix_with_one_seed_are_shuffled_apart():
     ("call", "message"),
     [
         (lambda: fs.mix([R(2), R(2).repeat()], [1, 1], seed=0), "stop must be"),
+        (lambda: fs.mix([R(2**62).repeat()] * 2, seed=0), "rows together"),
         (lambda: fs.mix([R(2)], seed=0, stop="last"), "stop must be one of"),
         (lambda: fs.mix([R(2), R(2)], [1], seed=0, stop="all"), "weights must be 2 numbers"),
         (lambda: len(fs.mix([R(2), R(2)], seed=0, stop="first")), "has no len"),

@@ -56,10 +56,12 @@ cdef class BufferCursor(Cursor):
 
     cdef int seek(self, int64_t place) except -1:
         cdef int64_t start
-        if self.jumps and not 0 <= (place - self.place) // 16 <= self.size or place < self.place:
-            start = self.replay_start(place) if self.jumps else 0
-            self.begin(self.epoch)
-            if start:
+        if self.jumps and not 0 <= place - self.place <= 16 * <double>self.size:
+            start = self.replay_start(place)
+            if place < self.place:
+                self.begin(self.epoch)
+            # Never backward if that can be helped: the inner order may have to start over.
+            if start > self.place:
                 # Whatever the buffer holds is replaced before `place`.
                 self.buffer.reserve(self.size, 0)
                 memset(self.buffer.tickets, 0, self.size * sizeof(int64_t))

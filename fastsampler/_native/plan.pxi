@@ -105,28 +105,40 @@ cdef inline int run_task(const Task* task, const fs_batch* batch) noexcept nogil
     return FS_OK
 
 
-cdef int run_here(const Task* whole, const fs_batch* batch) except -1:
+cdef struct Rest:  # what is left of a task
+    Task task
+    fs_batch batch
+
+
+cdef inline Py_ssize_t row_cost(const Task* task) noexcept nogil:
+    return max(task.out_row_bytes, task.array.row_bytes, 1)
+
+
+cdef int run_slice(Rest* rest) noexcept nogil:
+    cdef Py_ssize_t left = rest.batch.count
+    cdef Py_ssize_t count = min(left, SLICE_BYTES // row_cost(&rest.task) or 1)
+    rest.batch.count = count
+    cdef int status = run_task(&rest.task, &rest.batch)
+    rest.task.out += count * rest.task.out_row_bytes
+    rest.batch.rows += count
+    rest.batch.tickets += count
+    rest.batch.offset += count
+    rest.batch.known -= count
+    rest.batch.count = left - count
+    return status
+
+
+cdef int run_here(const Task* task, const fs_batch* batch) except -1:
     """As run_task, from a thread that holds the GIL and may be interrupted."""
-    cdef Py_ssize_t row_cost = max(whole.out_row_bytes, whole.array.row_bytes, 1)
-    if batch.count * row_cost < LONG_BYTES:
-        return run_task(whole, batch)
-    cdef Task task = whole[0]
-    cdef fs_batch part = batch[0]
-    cdef Py_ssize_t left = batch.count
-    cdef int status
-    while True:
-        part.count = left if left * row_cost <= SLICE_BYTES else SLICE_BYTES // row_cost or 1
-        with nogil:
-            status = run_task(&task, &part)
-        left -= part.count
-        if status or not left:
-            return status
+    if <double>batch.count * row_cost(task) < LONG_BYTES:
+        return run_task(task, batch)
+    cdef Rest rest = Rest(task[0], batch[0])
+    cdef int status = FS_OK
+    while rest.batch.count and not status:
         PyErr_CheckSignals()
-        task.out += part.count * task.out_row_bytes
-        part.rows += part.count
-        part.tickets += part.count
-        part.offset += part.count
-        part.known -= part.count
+        with nogil:
+            status = run_slice(&rest)
+    return status
 
 
 cdef inline int raise_for(int status) except -1:

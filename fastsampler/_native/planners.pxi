@@ -159,9 +159,11 @@ cdef class IndexedPlanner(BatchPlanner):
         return self.to_window(block.ticket_array[padded_places(batch)], batch.count)
 
     cdef int read_at(self, int64_t place, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
+        self.begun = False  # an error leaves the cursor anywhere
         self.cursor.seek(place)
         if self.cursor.read(out, at, count) < count:
             raise RuntimeError("an order ended before its length")
+        self.begun = True
         return 0
 
 
@@ -178,13 +180,14 @@ cdef class SequentialPlanner(BatchPlanner):
 
     cpdef Plan plan(self, uint64_t epoch, int64_t step):
         self.check_step(step)
-        cdef bint in_order = self.begun and epoch == self.rows.epoch and step == self.next_step
-        if self.failure is not None and in_order:
+        cdef bint in_epoch = self.begun and epoch == self.rows.epoch
+        if self.failure is not None and in_epoch and step == self.next_step:
             raise self.failure
-        if not in_order:
-            if not self.begun or epoch != self.rows.epoch or self.failure is not None:
-                self.rows.begin(epoch)
-            self.begun, self.failure = True, None
+        self.begun = False  # an error leaves the cursor anywhere
+        if not in_epoch or self.failure is not None:
+            self.rows.begin(epoch)
+            self.failure, self.next_step = None, 0
+        if step != self.next_step:
             self.rows.seek(step * self.size)
             if self.rows.place <= (step - 1) * self.size:
                 raise ValueError(
@@ -208,6 +211,7 @@ cdef class SequentialPlanner(BatchPlanner):
             plan.last = not self.endless and self.rows.hold(least) < least
         except Exception as error:
             self.failure = error
+        self.begun = True
         return plan
 
     cdef int attach(self, Plan plan, Block block) except -1:

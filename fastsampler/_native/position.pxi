@@ -14,7 +14,7 @@ cdef class Tracker:
     cdef bint ended  # the epoch has no batch at `step`
     cdef Arrival arrival
     cdef readonly bint placed  # ever, by set_epoch or a state
-    cdef unsigned long holder
+    cdef unsigned long holder, heir  # the thread that may move it, and one that waits to
     cdef int holder_forks
 
     def __cinit__(self):
@@ -57,18 +57,31 @@ cdef class Tracker:
         return self.arrival != MOVED and not (self.arrival == LOADED and self.ended)
 
     cdef inline bint try_acquire(self) noexcept:
+        cdef unsigned long me = PyThread_get_thread_ident()
         with cython.critical_section(self):
-            if self.holder and self.holder_forks == forks:
+            if self.holder_forks != forks:
+                self.holder, self.heir, self.holder_forks = 0, 0, forks
+            if self.holder or self.heir not in (0, me):
                 return False
-            self.holder, self.holder_forks = PyThread_get_thread_ident(), forks
+            self.holder, self.heir = me, 0
             return True
 
     cdef inline int acquire(self) except -1:
+        return 0 if self.try_acquire() else self.wait()
+
+    cdef int wait(self) except -1:
         # A flag and a poll, not a lock: it costs one thread nothing, and survives a fork.
-        while not self.try_acquire():
-            if self.holder == PyThread_get_thread_ident():
-                raise RuntimeError("a sampler cannot be moved from within one of its own steps")
-            time.sleep(2e-5)
+        cdef unsigned long me = PyThread_get_thread_ident()
+        if self.holder == me:
+            raise RuntimeError("a sampler cannot be moved from within one of its own steps")
+        try:
+            while not self.try_acquire():
+                with cython.critical_section(self):
+                    self.heir = self.heir or me  # or a busy holder would always be back first
+                time.sleep(2e-5)
+        finally:
+            with cython.critical_section(self):
+                self.heir = 0 if self.heir == me else self.heir
         return 0
 
     cdef inline void release(self) noexcept:

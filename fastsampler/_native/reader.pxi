@@ -12,6 +12,13 @@ cdef class Reader:
     def __init__(self, Planner planner not None, source, tuple stages not None):
         self.planner, self.source, self.stages, self.born = planner, source, stages, forks
 
+    def __del__(self):
+        # The collector calls this before it clears anything that threads read, and only once:
+        # a reader that is brought back to life must not start them again.
+        if self.born == forks:
+            self.pause()
+        self.born = UNKNOWN
+
     cpdef Plan make(self, Plan plan):
         """Write the batch of a plan. This may run on any thread."""
         batch = take(self.source, plan)

@@ -55,13 +55,15 @@ cdef class RecutPlanner(Planner):
         return 0
 
     cdef Plan advance(self):
-        if self.joined_all():
-            return None
-        cdef Plan plan = self.inner.plan(self.inner_epoch, self.inner_step)
-        if plan is None:
-            if self.epochs == UNKNOWN:
-                raise ValueError("an endless run needs at least 1 batch an epoch, got 0 rows")
-            return None
+        cdef Plan plan = None
+        while plan is None:
+            if self.joined_all() or not self.inner_steps:
+                return None
+            plan = self.inner.plan(self.inner_epoch, self.inner_step)
+            if plan is None:
+                if self.epochs == UNKNOWN and not self.inner_step:
+                    raise ValueError("an endless run needs at least 1 batch an epoch, got 0 rows")
+                self.inner_epoch, self.inner_step = self.inner_epoch + 1, 0
         self.walked += 1
         self.inner_step += 1
         if plan.last:

@@ -5,6 +5,7 @@ cdef enum:
     SPIN_NANOSECONDS = 50_000  # about what falling asleep and being woken costs
     HAND_OVER_NANOSECONDS = 3_000
     NAP_MICROSECONDS = 50
+    LEFT_UNDONE = -2  # the status of a job whose worker was told to stop
 
 
 cdef struct Queue:
@@ -38,23 +39,27 @@ cdef inline bint has_news(Queue* queue) noexcept nogil:
 
 cdef void work(void* argument) noexcept nogil:
     cdef Worker* worker = <Worker*>argument
+    cdef Queue* queue = worker.queue
+    cdef Rest rest
     cdef Job* job
     cdef int64_t began
     cdef int i
-    while not fs_load(&worker.queue.stopping):
-        job = claim(worker.queue)
+    while not fs_load(&queue.stopping):
+        job = claim(queue)
         began = perf_counter_ns()
         if job:
             for i in range(job.task_count):
-                job.status = job.status or run_task(&job.tasks[i], &job.batch)
+                rest = Rest(job.tasks[i], job.batch)
+                while rest.batch.count and not job.status:
+                    job.status = LEFT_UNDONE if fs_load(&queue.stopping) else run_slice(&rest)
             job.nanoseconds = perf_counter_ns() - began
             fs_store(&job.done, True)
             continue
-        while not has_news(worker.queue) and perf_counter_ns() - began < SPIN_NANOSECONDS:
+        while not has_news(queue) and perf_counter_ns() - began < SPIN_NANOSECONDS:
             fs_relax()
         # Whoever clears `asleep` decides: if another does, it also releases `wake`.
         fs_store(&worker.asleep, True)
-        if not (has_news(worker.queue) and fs_replace(&worker.asleep, True, False)):
+        if not (has_news(queue) and fs_replace(&worker.asleep, True, False)):
             PyThread_acquire_lock(worker.wake, True)
     PyThread_release_lock(worker.gone)
 
@@ -91,9 +96,6 @@ cdef class NativePrefetcher(Reader):
             self.workers[self.threads] = Worker(&self.queue, False, held_lock(), held_lock())
             self.threads += 1
 
-    def __del__(self):
-        self.stop_workers()  # before the collector clears anything that they read
-
     def __dealloc__(self):
         cdef int i
         for i in range(self.threads):
@@ -124,8 +126,9 @@ cdef class NativePrefetcher(Reader):
         if self.running and self.born == forks:
             fs_store(&self.queue.stopping, True)
             self.wake_workers()
-            for i in range(self.running):
-                PyThread_acquire_lock(self.workers[i].gone, True)
+            with nogil:
+                for i in range(self.running):
+                    PyThread_acquire_lock(self.workers[i].gone, True)
             fs_store(&self.queue.stopping, False)
         self.running = 0
 
@@ -192,6 +195,9 @@ cdef class NativePrefetcher(Reader):
                 while not fs_load(&wanted.done) and perf_counter_ns() - began < 20_000_000:
                     PyThread_acquire_lock_timed(self.nap, NAP_MICROSECONDS, False)
             PyErr_CheckSignals()
+        if wanted.status == LEFT_UNDONE:
+            wanted.status = FS_OK
+            self.run_claimed(wanted)
         return 0
 
     cdef int run_claimed(self, Job* job) except -1:
