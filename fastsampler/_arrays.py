@@ -1,7 +1,9 @@
 """The memory behind an array: keeping it in place, and sending a memory map by its path."""
 
+import contextlib
 import mmap
 import weakref
+import zlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -50,7 +52,9 @@ def portable(array: NDArray[Any]) -> Any:
         mapped = isinstance(base, np.memmap) and isinstance(base.base, mmap.mmap)
         if mapped and base.filename and base.mode != "c" and array.size:
             offset = base.offset + array.ctypes.data - base.ctypes.data
-            return _MappedView(str(base.filename), array.shape, array.dtype, offset, array.strides)
+            sample = _sample(array) if base.mode == "r" else None  # a writable one may move on
+            place = array.shape, array.dtype, offset, array.strides
+            return _MappedView(str(base.filename), *place, sample)
     return array
 
 
@@ -62,12 +66,21 @@ class _MappedView:
         return _map_view, self.place
 
 
-def _map_view(path: str, shape: Any, dtype: Any, offset: int, strides: Any) -> NDArray[Any]:
-    file = np.memmap(path, np.uint8, "r")
-    try:
-        return np.ndarray(shape, dtype, file, offset, strides)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"{path} must still hold the {dtype} array of shape {shape} that was mapped from it, "
-            f"got a file of {file.size} bytes"
-        ) from None
+def _sample(array: NDArray[Any]) -> int:
+    """A checksum of both ends, which tells most replaced files from the one that was mapped."""
+    return zlib.crc32(array.flat[:1024].tobytes() + array.flat[-1024:].tobytes())
+
+
+def _map_view(
+    path: str, shape: Any, dtype: Any, offset: int, strides: Any, sample: int | None
+) -> NDArray[Any]:
+    with contextlib.suppress(TypeError, ValueError):  # the file is too short
+        array: NDArray[Any] = np.ndarray(
+            shape, dtype, np.memmap(path, np.uint8, "r"), offset, strides
+        )
+        if sample in (None, _sample(array)):
+            return array
+    raise ValueError(
+        f"{path} must still hold the {dtype} array of shape {shape} that was mapped from it, "
+        "got a file that has changed"
+    )

@@ -43,6 +43,8 @@ class Epoch(Sequence[Any]):
         steps = self._pipeline.known_steps()
         if isinstance(step, slice):
             return [self[each] for each in range(steps)[step]]
+        if not hasattr(step, "__index__"):
+            raise TypeError(_checks.refusal("step", "an integer or a slice", step))
         if not -steps <= operator.index(step) < steps:
             raise IndexError(_checks.refusal("step", f"in {-steps}..{steps - 1}", step))
         return self._peeks.batch_at(self.number, operator.index(step) % steps)

@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 from fastsampler import _structure
 from fastsampler._structure import Tree
 
+FrameColumns = dict[_structure.Path, list[Any]]
+
+EXACT_IN_FLOAT64 = 2**53
+
 
 def is_instance(value: object, module: str, name: str) -> bool:
     """`isinstance` for an optional library: if it was never imported, nothing is of its types."""
@@ -16,10 +20,25 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return kind is not None and isinstance(value, kind)
 
 
+def is_pandas(value: object) -> bool:
+    return "pandas" in sys.modules and any(
+        kind.__module__.partition(".")[0] == "pandas" for kind in type(value).__mro__
+    )
+
+
 def as_array(value: Any, name: str) -> NDArray[Any]:
     """The value as an array, sharing its memory where it has any."""
+    if type(value) is np.ndarray:
+        return value
     if is_instance(value, "torch", "Tensor"):
-        return value.numpy(force=True)  # type: ignore[no-any-return]
+        try:
+            return value.numpy(force=True)  # type: ignore[no-any-return]
+        except TypeError as error:
+            raise TypeError(
+                f"{name} must be a tensor that NumPy can hold, got {value.dtype}"
+            ) from error
+    if hasattr(value, "tocsr"):
+        raise TypeError(f"{name} must be dense here, got a sparse matrix. Call its toarray().")
     if is_instance(value, "numpy.ma", "MaskedArray"):
         raise TypeError(f"{name} must not be a masked array here. Pass its filled() and its mask.")
     if is_instance(value, "pandas", "DataFrame"):
@@ -31,10 +50,28 @@ def as_array(value: Any, name: str) -> NDArray[Any]:
             f"{name} must have rows of one shape, got ragged ones. Use a tuple or a dict for "
             "several fields, and Dataset.from_items with `collate` for rows that differ."
         ) from error
-    if array.dtype.kind in "US" and isinstance(value, list):
-        as_given = np.array(value, object)  # NumPy would turn [1, "a"] into ["1", "a"]
-        if (as_given != array).any():
-            return as_given
+    return _unharmed(value, array, name) if isinstance(value, list) else array
+
+
+def _unharmed(values: list[Any], array: NDArray[Any], name: str) -> NDArray[Any]:
+    """NumPy casts the items of a list to one type, at any cost."""
+    if array.ndim > 1 and hasattr(values[0], "dtype"):
+        kinds = {as_array(item, name).dtype.kind for item in values}
+        if len(kinds) > 1:
+            raise ValueError(
+                f"{name} must be a list of arrays of one kind, got kinds {sorted(kinds)}. "
+                "Use a tuple or a dict for several fields."
+            )
+    elif array.dtype.kind in "US":
+        as_given = np.array(values, object)
+        return as_given if (as_given != array).any() else array
+    elif array.dtype.kind == "f" and (large := abs(array) >= EXACT_IN_FLOAT64).any():
+        for number in np.array(values, object)[large]:
+            if isinstance(number, int) and number != float(number):
+                raise ValueError(
+                    f"{name} must be numbers that one dtype can hold, got {number}, which would "
+                    "be rounded. Pass an array with the dtype that you mean."
+                )
     return array
 
 
@@ -46,7 +83,32 @@ def _frame_as_array(frame: Any, name: str) -> NDArray[Any]:
             f"{', '.join(f'{column!r}: {dtype}' for column, dtype in frame.dtypes.items())}. "
             "Convert the columns, or pass them as separate fields."
         )
+    for number, dtype in enumerate(frame.dtypes if array.dtype.kind == "f" else ()):
+        if dtype.kind in "iu" and (abs(array[:, number]) >= EXACT_IN_FLOAT64).any():
+            raise ValueError(
+                f"{name} must have columns that one dtype can hold, got integers in "
+                f"{frame.columns[number]!r} that would be rounded. Pass it as a separate field."
+            )
     return array
+
+
+def frame_columns(tree: Tree) -> FrameColumns:
+    """The column names of each field that is a DataFrame."""
+    if "pandas" not in sys.modules:
+        return {}
+    fields = zip(_structure.paths(tree), _structure.leaves(tree), strict=True)
+    return {path: list(f.columns) for path, f in fields if is_instance(f, "pandas", "DataFrame")}
+
+
+def merge_columns(known: FrameColumns, more: FrameColumns) -> None:
+    """Frames are read by position, so the same columns in another order would be misread."""
+    for path, columns in more.items():
+        first = known.setdefault(path, columns)
+        if columns != first and set(columns) == set(first):
+            raise ValueError(
+                f"{_structure.field_name(path)} must have its columns in one order, "
+                f"got {first} and {columns}"
+            )
 
 
 def as_stream_field(value: Any) -> NDArray[Any]:

@@ -11,7 +11,17 @@ from fastsampler._structure import Tree
 
 
 def row_mask(predicate: Callable[..., Any], rows: Iterable[Tree]) -> NDArray[np.bool_]:
-    return np.array([bool(_structure.spread(predicate, row)) for row in rows], bool)
+    return np.array([holds(predicate, row) for row in rows], bool)
+
+
+def holds(predicate: Callable[..., Any], row: Tree) -> bool:
+    verdict = predicate(*row) if isinstance(row, tuple) else predicate(row)
+    try:
+        return bool(verdict)
+    except ValueError:
+        raise ValueError(
+            f"predicate must return True or False for a row, got shape {np.shape(verdict)}"
+        ) from None
 
 
 def block_mask(predicate: Callable[..., Any], block: Tree, count: int) -> NDArray[np.bool_]:

@@ -73,12 +73,6 @@ class Selection:
             return Selection((self.as_range[key],))
         return Selection.of(self.at(np.arange(*key.indices(self.length))))
 
-    def has_repeats(self) -> bool:
-        if self.as_range is not None:
-            return False
-        rows = np.sort(self.to_array())
-        return bool((rows[1:] == rows[:-1]).any())
-
     @functools.cached_property
     def fingerprint(self) -> str:
         if self.is_identity:

@@ -162,13 +162,15 @@ def as_source(data: Any, name: str) -> Any:
             + ". Dataset.from_items takes anything with len and items[i], and Stream any iterable."
         )
     if _fields.is_instance(data, "torch", "Tensor"):
+        if str(data.layout) != "torch.strided":
+            raise TypeError(f"{name} must be a dense tensor or a SciPy matrix, got {data.layout}")
         try:
             data = data.detach().resolve_conj().resolve_neg().numpy()
         except TypeError:  # on another device, or of a dtype that NumPy lacks
             return OwnTypeSource(data.detach())
     if _fields.is_instance(data, "numpy.ma", "MaskedArray"):
         return OwnTypeSource(data)
-    if isinstance(data, np.ndarray | list) or type(data).__module__.split(".")[0] == "pandas":
+    if isinstance(data, np.ndarray | list) or _fields.is_pandas(data):
         return _array_source(_fields.as_array(data, name))
     if hasattr(data, "__cuda_array_interface__"):
         return OwnTypeSource(data)
@@ -194,6 +196,14 @@ def leaf_sources(source: Tree) -> list[Any]:
     if isinstance(source, _core.AppendedSource):
         return [*leaf_sources(source.inner), source.extra]
     return _structure.leaves(source)
+
+
+def refuse_collate(source: Tree, action: str) -> None:
+    if any(getattr(leaf, "collate", None) is not None for leaf in leaf_sources(source)):
+        raise ValueError(
+            f"{action} needs rows that it can stack itself, got items with a `collate`. "
+            "Arrange the items first, or leave `collate` out and use `map`."
+        )
 
 
 def row_bytes(source: Tree) -> int:

@@ -20,7 +20,7 @@ def identity(pipeline: Pipeline) -> dict[str, Any]:
     ]
     return {
         "length": None if table is None else table.selection.length,
-        "subset": None if table is None else table.selection.fingerprint,
+        "subset": None if table is None else table.fingerprint(),
         "order": order.describe(),
         # As text, since some JSON readers round large numbers.
         "seed": ", ".join(str(stage.seed) for stage in order.stages() if stage.seed is not None),

@@ -3,10 +3,10 @@
 import functools
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from types import GeneratorType
+from types import FunctionType
 from typing import Any
 
-from fastsampler import _checks, _core, _predicates, _structure
+from fastsampler import _checks, _core, _fields, _predicates, _sources, _structure
 from fastsampler._orders import Opening, Order
 from fastsampler._table import Table
 
@@ -29,7 +29,7 @@ class Yielded(Order):
         self.make, self.chunked, self.predicates = make, chunked, predicates
         self.name = "make_chunks" if chunked else "make_rows"
         self.had_rows = False
-        self.generators: weakref.WeakSet[Any] = weakref.WeakSet()
+        self.last_iterator: Callable[[], object] = lambda: None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Yielded, (self.make, self.chunked, self.predicates)
@@ -43,17 +43,24 @@ class Yielded(Order):
 
     def _open(self, epoch: int) -> Iterable[Any]:
         items = self.make()
-        if isinstance(items, GeneratorType):
-            if items in self.generators:
-                raise ValueError(f"{self.name} {_FRESH}, got the same generator again")
-            self.generators.add(items)
         try:
             rows = iter(items)
         except TypeError:
             raise TypeError(_checks.refusal(f"{self.name}()", "an iterable", items)) from None
+        self._check_fresh(rows)
         for predicate in self.predicates:
             rows = _passing(predicate, rows)
-        return rows
+        return _with_steady_columns(rows) if self.chunked else rows
+
+    def _check_fresh(self, rows: Iterator[Any]) -> None:
+        if isinstance(getattr(type(rows), "__iter__", None), FunctionType):
+            return  # a class of the user's may start over in its __iter__
+        if rows is self.last_iterator():
+            raise ValueError(f"{self.name} {_FRESH}, got the same {type(rows).__name__} again")
+        try:
+            self.last_iterator = weakref.ref(rows)  # so that a generator or file still closes
+        except TypeError:
+            self.last_iterator = lambda: rows
 
     def _check_end(self, rows: int) -> None:
         if self.had_rows and not rows:
@@ -62,7 +69,17 @@ class Yielded(Order):
 
 
 def _passing(predicate: Callable[..., Any], rows: Iterable[Any]) -> Iterator[Any]:
-    return (row for row in rows if _structure.spread(predicate, row))
+    return (row for row in rows if _predicates.holds(predicate, row))
+
+
+def _with_steady_columns(chunks: Iterable[Any]) -> Iterator[Any]:
+    known: _fields.FrameColumns = {}
+
+    def checked(chunk: Any) -> Any:
+        _fields.merge_columns(known, _fields.frame_columns(chunk))
+        return chunk
+
+    return map(checked, chunks)
 
 
 class Filtered(Order):
@@ -91,6 +108,7 @@ class Gathered(Order):
     kind, streamed = "gather", True
 
     def __init__(self, table: Table, order: Order) -> None:
+        _sources.refuse_collate(table.source, "mixing with a Stream")
         self.table, self.inners, self.endless = table, (order,), order.endless
 
     def cursor(self, opening: Opening) -> _core.Cursor:
@@ -98,7 +116,7 @@ class Gathered(Order):
         return _core.ChunkCursor(opening.schema, functools.partial(self._chunks, inner), None)
 
     def settings(self) -> list[object]:
-        return [self.table.selection.fingerprint]
+        return [self.table.fingerprint()]
 
     def _chunks(self, inner: _core.Cursor, epoch: int) -> Iterator[_core.Ticketed]:
         for block in _core.read_chunks(inner, epoch, self.table.block_rows()):

@@ -89,7 +89,8 @@ def path_to(tree: Tree, field: Any, argument: str = "field") -> Path:
         if key not in keys:
             if not (isinstance(key, int | np.integer) and -len(keys) <= key < len(keys)):
                 raise ValueError(
-                    f"{argument} must be a position or key in {sketch(tree)}, got {field!r}"
+                    f"{argument} must be a position or key in {sketch(tree)}, got {field!r}. "
+                    "Fields are the arrays that were given, not their columns."
                 )
             key = keys[key]
         path.append(key)

@@ -72,12 +72,8 @@ class JoinedSource(PythonSource):
             self.row_shape = parts[0].row_shape
             if parts[0].dtype is not None:
                 self.dtype = np.result_type(*[part.dtype for part in parts])
-        items = [leaf for leaf in leaves if isinstance(leaf, _sources.ItemSource)]
-        if any(leaf.collate is not None for leaf in items):
-            raise ValueError(
-                "datasets with a `collate` cannot be joined, since a batch may span them. "
-                "Join the items first, and call Dataset.from_items once."
-            )
+        for part in parts:
+            _sources.refuse_collate(part, "joining datasets")
 
     def arguments(self) -> tuple[Any, ...]:
         return self.parts, self.lengths
@@ -138,8 +134,7 @@ def windowed(source: Any, length: int, step: int) -> _core.Source:
         return _core.SpanningSource(source, length)
     if hasattr(getattr(source, "data", None), "tocsr"):
         raise TypeError("windows need rows that can gain an axis, got a sparse matrix")
-    if getattr(_sources.leaf_sources(source)[0], "collate", None) is not None:
-        raise TypeError("windows need rows that can gain an axis, got items with a `collate`")
+    _sources.refuse_collate(source, "windows")
     return WindowSource(source, length, step)
 
 

@@ -1,12 +1,11 @@
 """Making one dataset of several."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, Literal, overload
 
 import numpy as np
 
-from fastsampler import _checks, _orders, _views
-from fastsampler._selection import Selection
+from fastsampler import _checks, _orders
 from fastsampler._stream_orders import Gathered
 from fastsampler._table import Table
 from fastsampler.dataset import Dataset
@@ -24,7 +23,7 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     parts = _listed(datasets, (Dataset,))
     for part in parts:
         part._require_unordered("concat")
-    return Dataset._unordered(_joined([part._table for part in parts]), f"concat({parts})")
+    return Dataset._unordered(Table.joined([part._table for part in parts]), f"concat({parts})")
 
 
 @overload
@@ -76,7 +75,7 @@ def mix(
     if None not in tables:
         sizes = [table.selection.length for table in tables]
         order = _orders.Mix(orders, sizes, weights, seed, stop or "all")
-        return Dataset._of(_joined(tables), order, text)
+        return Dataset._of(Table.joined(tables), order, text)
     orders = [o if t is None else Gathered(t, o) for t, o in zip(tables, orders, strict=True)]
     return Stream._of(None, _orders.Mix(orders, None, weights, seed, stop or "all"), text)
 
@@ -92,20 +91,3 @@ def _listed(datasets: Any, kinds: tuple[type, ...]) -> list[Any]:
         if not isinstance(part, kinds):
             raise TypeError(f"datasets must be {allowed}, got a {type(part).__name__} in it")
     return parts
-
-
-def _joined(tables: Sequence[Table]) -> Table:
-    """Subsets of one dataset keep sharing its source, and so its indices."""
-    distinct = list({id(table.source): table for table in tables}.values())
-    offsets, total = {}, 0
-    for table in distinct:
-        offsets[id(table.source)] = total
-        total += table.source_length
-    if (most := max(total, sum(table.selection.length for table in tables))) > _checks.MOST_ROWS:
-        raise ValueError(f"datasets must have at most 2**62 rows together, got {most}")
-    return Table(
-        _views.joined([t.source for t in distinct], [t.source_length for t in distinct]),
-        total,
-        Selection.joined([t.selection for t in tables], [offsets[id(t.source)] for t in tables]),
-        any(table.overlapping for table in tables),
-    )

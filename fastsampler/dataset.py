@@ -7,7 +7,17 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from fastsampler import _checks, _core, _orders, _predicates, _sources, _splits, _structure, _views
+from fastsampler import (
+    _checks,
+    _core,
+    _fields,
+    _orders,
+    _predicates,
+    _sources,
+    _splits,
+    _structure,
+    _views,
+)
 from fastsampler._rows import Rows
 from fastsampler._selection import Selection, checked_places
 from fastsampler._structure import Tree
@@ -43,14 +53,15 @@ class Dataset(Rows):
                 )
         tree = _structure.fill(data, sources)
         sketch = _structure.sketch(tree, _sources.describe)
-        self._table, self._order = _whole(tree, length), _orders.InOrder(length)
+        self._table = Table.whole(tree, length, _fields.frame_columns(data))
+        self._order = _orders.InOrder(length)
         self._text = f"Dataset{sketch}" if len(arrays) > 1 else f"Dataset({sketch})"
 
     @classmethod
     def range(cls, n: int) -> Self:
         """The int64 rows 0..n-1, never materialised. `n` may be up to 2**62."""
         n = _checks.integer("n", n, 0)
-        return cls._unordered(_whole(_core.RangeSource(range(n)), n), f"Dataset.range({n})")
+        return cls._unordered(Table.whole(_core.RangeSource(range(n)), n), f"Dataset.range({n})")
 
     @classmethod
     def from_items(cls, items: Any, collate: Callable[[list[Any]], Any] | None = None) -> Self:
@@ -63,6 +74,11 @@ class Dataset(Rows):
         """
         if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
             raise TypeError(_checks.refusal("items", "something with len and items[i]", items))
+        if _fields.is_pandas(items):
+            raise TypeError(
+                "items must be indexed by position, got a pandas object, which goes by label. "
+                "Pass it to Dataset itself."
+            )
         text = f"Dataset.from_items({type(items).__name__}[{len(items)}]"
         source: Tree
         if collate is not None:
@@ -72,7 +88,7 @@ class Dataset(Rows):
             source = cls(tuple(items.tensors))._table.source  # the same rows, without the Python
         else:
             source = _sources.ItemSource(items, None)
-        return cls._unordered(_whole(source, len(items)), text + ")")
+        return cls._unordered(Table.whole(source, len(items)), text + ")")
 
     def __len__(self) -> int:
         """The rows in an epoch."""
@@ -95,17 +111,17 @@ class Dataset(Rows):
         """
         self._require_unordered("indexing")
         if isinstance(key, slice):
+            if not all(
+                b is None or hasattr(b, "__index__") for b in (key.start, key.stop, key.step)
+            ):
+                raise TypeError(_checks.refusal("index", "a slice of integers", key))
             bounds = [key.start, key.stop] + [key.step] * (key.step is not None)
             label = ":".join("" if bound is None else str(bound) for bound in bounds)
             return self._subset(self._table.selection.subset(key), f"[{label}]")
         if type(key) is int and 0 <= key < len(self):
             return next(self._table.each_row([key]))
-        if (
-            not isinstance(key, list | tuple)
-            and np.ndim(key) == 0
-            and np.asarray(key).dtype != bool
-        ):
-            return next(self._table.each_row(checked_places(np.reshape(key, 1), len(self))))
+        if type(key) is not bool and hasattr(key, "__index__") and np.ndim(key) == 0:
+            return next(self._table.each_row(checked_places([key], len(self))))
         selection = self._table.selection.subset(key)
         return self._subset(selection, f"[{selection.length} rows]")
 
@@ -120,6 +136,7 @@ class Dataset(Rows):
         if not _sources.is_nested(source):
             part = _structure.at(source, _structure.path_to(source, field))
             return self._table._replace(source=part).take(np.arange(len(self)))
+        _sources.refuse_collate(source, "column")
         blocks = map(self._table.take, self._blocks())
         parts = [_structure.at(block, _structure.path_to(block, field)) for block in blocks]
         return _views.stacked(parts) if parts else np.empty(0)
@@ -159,8 +176,8 @@ class Dataset(Rows):
         self._require_unordered("split")
         seed, counts = _checks.seed(seed), _splits.part_sizes(sizes, len(self))
         selection = self._table.selection
-        if self._table.overlapping or selection.has_repeats():
-            shared = "overlapping windows" if self._table.overlapping else "repeated rows"
+        if self._table.rows_share_data():
+            shared = "overlapping windows" if self._table.has_windows() else "repeated rows"
             raise ValueError(
                 f"split needs rows that share no data, or the parts would leak into each other; "
                 f"got {shared} in {self}. Split or slice first."
@@ -178,7 +195,8 @@ class Dataset(Rows):
         [[0, 1, 2], [2, 3, 4]]
         """
         self._require_unordered("windows")
-        length = _checks.integer("length", length, 1, len(self))
+        if (length := _checks.integer("length", length, 1)) > len(self):
+            raise ValueError(f"length must be at most the {len(self)} rows of {self}, got {length}")
         stride = _checks.integer("stride", stride, 1)
         rows = self._table.selection.as_range
         if rows is None:
@@ -186,13 +204,7 @@ class Dataset(Rows):
                 f"windows needs evenly spaced rows, got the scattered ones of {self}. "
                 "Slice first, or take windows before choosing among them."
             )
-        step = rows.step if len(rows) > 1 else 1
-        table = Table(
-            _structure.map_leaves(lambda s: _views.windowed(s, length, step), self._table.source),
-            self._table.source_length - max(0, (length - 1) * step),
-            Selection((rows[: len(rows) - length + 1 : stride],)),
-            self._table.overlapping or stride < length < len(rows),
-        )
+        table = self._table.windowed(rows, length, stride)
         option = "" if stride == 1 else f", stride={stride}"
         return self._unordered(table, f"{self}.windows({length}{option})")
 
@@ -260,7 +272,3 @@ class Dataset(Rows):
 
     def _subset(self, selection: Selection, call: str) -> Self:
         return self._unordered(self._table._replace(selection=selection), self._text + call)
-
-
-def _whole(source: Tree, length: int) -> Table:
-    return Table(source, length, Selection((range(length),)))

@@ -128,5 +128,5 @@ def test_subsets_keep_the_fingerprints_of_format_1():
         "from the first row on",
         "2..8 by 3",
         "crc32 5a4896dd",
-        "7..10 by 1",
+        "7..10 by 1; parts and windows 5607e967",
     ]

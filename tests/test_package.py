@@ -12,7 +12,8 @@ def test_importing_loads_nothing_but_numpy():
 import sys, numpy
 before = set(sys.modules)
 import fastsampler
-loaded = {name.split(".")[0] for name in set(sys.modules) - before} - {"numpy", *sys.stdlib_module_names}
+loaded = {name.split(".")[0] for name in set(sys.modules) - before}
+loaded -= {"numpy", *sys.stdlib_module_names}
 print(sorted(name for name in loaded if "cython" not in name))
 """
     assert python("-c", script).stdout.strip() == "['fastsampler']"

@@ -96,6 +96,18 @@ def test_a_state_of_another_pipeline_is_refused_by_name(other, named):
         reference().load_state_dict(other.state_dict())
 
 
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (R(20).windows(4, stride=4), R(20).windows(2, stride=4)),
+        (fs.concat([R(5), R(7)]), fs.concat([R(7), R(5)])),
+    ],
+)
+def test_other_windows_or_parts_of_the_same_length_are_refused(one, other):
+    with pytest.raises(ValueError, match="subset"):
+        one.batch(2).load_state_dict(other.batch(2).state_dict())
+
+
 def test_world_size_threads_and_stages_may_differ():
     other = reference().distribute(1, 2).map(len).prefetch()
     other.next_batch()

@@ -85,6 +85,25 @@ def test_a_frame_of_mixed_columns_is_refused_by_name():
         fs.Dataset(pd.DataFrame({"age": [1], "city": ["Oslo"]}))
 
 
+def test_pandas_objects_are_never_read_by_label():
+    class Prices(pd.Series):
+        pass
+
+    prices = Prices([10, 11, 12], index=[2, 0, 1])
+    assert flat(fs.Dataset(prices).batch(3)) == [10, 11, 12]
+    with pytest.raises(TypeError, match="goes by label"):
+        fs.Dataset.from_items(prices)
+
+
+def test_frames_with_their_columns_in_another_order_are_refused():
+    frame = pd.DataFrame({"a": [1], "b": [2]})
+    frames = [frame, frame[["b", "a"]]]
+    with pytest.raises(ValueError, match="columns in one order"):
+        fs.concat(map(fs.Dataset, frames))
+    with pytest.raises(ValueError, match="columns in one order"):
+        list(fs.Stream.from_chunks(lambda: frames))
+
+
 @pytest.fixture(params=["h5py", "zarr"])
 def stored(request, tmp_path):
     if request.param == "zarr":
@@ -137,11 +156,12 @@ def test_a_memory_map_travels_by_path(tmp_path, view):
         assert_same(pool.apply(joined, [sampler]).ravel(), values[view].ravel())
 
 
-def test_a_mapped_file_that_has_shrunk_is_named(tmp_path):
+@pytest.mark.parametrize("content", [b"", b"ab", b"ab" * 100])
+def test_a_mapped_file_that_has_changed_is_named(tmp_path, content):
     path = tmp_path / "tokens.bin"
     np.arange(100, dtype=np.uint16).tofile(path)
     saved = pickle.dumps(fs.Dataset(np.memmap(path, np.uint16, "r")))
-    path.write_bytes(b"ab")
+    path.write_bytes(content)
     with pytest.raises(ValueError, match=r"tokens\.bin must still hold"):
         pickle.loads(saved)
 
@@ -195,6 +215,9 @@ def test_collate_takes_rows_that_cannot_be_stacked():
         ((np.float32(1),), "must be an array"),
         (("data.npy",), "must be an array"),
         ((range(2**63 - 2, 2**63 + 2),), "a range within"),
+        (([2**63 + 1, -5],), "would be rounded"),
+        ((pd.DataFrame({"id": [2**53 + 1], "x": [0.5]}),), "'id' that would be rounded"),
+        (([np.ones(2), np.ones(2, int)],), "arrays of one kind"),
         ((iter([1]),), "Stream"),
         (([[1], [2, 3]],), "ragged"),
     ],

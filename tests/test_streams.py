@@ -1,3 +1,4 @@
+import io
 import itertools
 
 import numpy as np
@@ -112,6 +113,30 @@ def test_a_spent_iterator_is_an_error_every_time(spent):
     for _ in range(2):
         with pytest.raises(ValueError, match="make_rows must return a fresh iterable"):
             list(sampler)
+
+
+@pytest.mark.parametrize("opened", [lambda: io.StringIO("a\nb\nc\nd\n"), lambda: iter(range(9))])
+def test_a_half_read_iterator_is_an_error(opened):
+    rows = opened()
+    sampler = fs.Stream(lambda: rows).batch(1)
+    next(iter(sampler))
+    with pytest.raises(ValueError, match=r"got the same \w+ again"):
+        list(sampler)
+
+
+def test_a_class_may_start_over_in_its_iter():
+    class Countdown:
+        def __iter__(self):
+            self.left = [1, 2, 3]
+            return self
+
+        def __next__(self):
+            if not self.left:
+                raise StopIteration
+            return self.left.pop()
+
+    rows = Countdown()
+    assert flat(fs.Stream(lambda: rows).batch(2).repeat(2)) == [3, 2, 1] * 2
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,10 @@ def test_rows_cannot_be_chosen_once_they_are_ordered(data):
         (lambda: R(5)[np.array([2**64 - 1], np.uint64)], "got 18446744073709551615"),
         (lambda: R(5)[[True]], "a mask must have 5 values"),
         (lambda: R(5)[[1.0]], "index must be"),
-        (lambda: R(5)["label"], "index must be"),
+        (lambda: R(5)["label"], "index must be .* got 'label'"),
+        (lambda: R(5)[:2.5], "a slice of integers"),
+        (lambda: R(5).windows(2).filter(lambda row: row > 1), "True or False for a row"),
+        (lambda: fs.Dataset.from_items([1], collate=sum).column(0), "with a `collate`"),
         (lambda: R(5)[1, 2], "index must be"),
         (lambda: R(5).column("y"), "field must be"),
         (lambda: R(5).filter(lambda x: x, batched=True), "must return 5 booleans"),
@@ -152,7 +155,7 @@ def test_rows_cannot_be_chosen_once_they_are_ordered(data):
         (lambda: fs.concat([R(1)] * 2).split([1, 1], seed=0), "repeated rows"),
         (lambda: R(5).windows(2)[:2].split([1, 1], seed=0), "overlapping windows"),
         (lambda: R(5)[[0, 3, 4]].windows(2), "Slice first"),
-        (lambda: R(5).windows(6), r"length must be an integer in 1\.\.5"),
+        (lambda: R(5).windows(6), r"length must be at most the 5 rows"),
         (lambda: fs.concat([]), "at least one Dataset"),
         (lambda: fs.concat(R(3)), "datasets must be a list"),
         (lambda: fs.concat([R(1), fs.Dataset([1], [2])]), "one structure"),
@@ -162,6 +165,25 @@ def test_rows_cannot_be_chosen_once_they_are_ordered(data):
 def test_bad_choices_of_rows_are_named(call, message):
     with pytest.raises((TypeError, ValueError, IndexError), match=message):
         call()
+
+
+def test_a_split_is_refused_exactly_when_rows_share_data():
+    rng, data = np.random.default_rng(0), R(40)
+    refusals = []
+    for _ in range(300):
+        length = rng.integers(1, 4)
+        starts = rng.integers(30, size=rng.integers(1, 4))
+        parts = [data[s : s + 8].windows(length, stride=rng.integers(1, 6)) for s in starts]
+        both = fs.concat(part.with_index() for part in parts)
+        both = both[rng.random(len(both)) < 0.7]
+        covered = both.column(0)
+        try:
+            both.split([len(both)], seed=0)
+            refusals.append(False)
+        except ValueError:
+            refusals.append(True)
+        assert refusals[-1] == (len(np.unique(covered)) < covered.size)
+    assert 50 < sum(refusals) < 250
 
 
 def test_windows_that_do_not_overlap_can_be_split():

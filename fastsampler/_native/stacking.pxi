@@ -60,7 +60,8 @@ cdef cnp.ndarray checked_field(Schema schema, Py_ssize_t field, value, int leadi
         raise ValueError(
             f"{_structure.field_names(schema.structure)[field]} must keep the type of its first "
             f"row, {expected.dtype} of shape {expected.shape}, "
-            f"got {array.dtype} of shape {(<object>array).shape[leading_dims:]}"
+            f"got {array.dtype} of shape {(<object>array).shape[leading_dims:]}. "
+            "Rows that differ need Dataset.from_items with a `collate`."
         )
     return array
 
