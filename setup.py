@@ -14,9 +14,12 @@ from setuptools.command.build_ext import build_ext
 CHECKED = os.environ.get("FASTSAMPLER_CHECKED") == "1"
 SANITIZERS = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
 
-# No contraction into fused multiply-adds: every backend must round alike.
-GNU_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-trapping-math", "-fno-strict-aliasing"]
-GNU_FLAGS += ["-fwrapv"]  # row arithmetic may wrap on its way to a valid address
+GNU_FLAGS = [
+    *("-O3", "-g0", "-fno-trapping-math", "-fno-strict-aliasing"),
+    "-ffp-contract=off",  # no fused multiply-adds: every backend must round alike
+    "-fwrapv",  # row arithmetic may wrap on its way to a valid address
+    "-fno-tree-slp-vectorize",  # wide reads of fresh struct fields stall behind a batch's stores
+]
 MSVC_FLAGS = ["/O2", "/std:c11", "/fp:precise"]
 
 GNU_X86 = {

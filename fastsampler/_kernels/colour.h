@@ -1,4 +1,4 @@
-/* The ops that change values. Normalisation is only noted, and applied by the next write. */
+/* The ops that change values. Their arithmetic is only noted, and done by the next write. */
 #ifndef FS_COLOUR_H
 #define FS_COLOUR_H
 
@@ -12,22 +12,24 @@ FS_INLINE ptrdiff_t value_count(const picture *p) {
     return p->channels * p->at.height * p->at.width;
 }
 
-FS_INLINE void begin_normalising(picture *p) {
-    if (!p->normalised)
-        for (ptrdiff_t c = 0; c < p->channels; c++) p->shift[c] = 0, p->scale[c] = 1 / p->unit;
+/* Floats for each channel: patterns of the offsets, shifts and scales, then those themselves. */
+#define TABLE_FLOATS (3 * PATTERN_PIXELS + 3)
+
+FS_INLINE void use_tables(picture *p, float *tables) {
+    p->patterns = tables;
+    p->offset = tables + 3 * PATTERN_PIXELS * p->channels;
+    p->shift = p->offset + p->channels, p->scale = p->shift + p->channels;
 }
 
-/* Shifts, then scales, repeated for PATTERN_PIXELS interleaved pixels; kept between images. */
-static const float *interleaved_patterns(picture *p) {
-    const size_t bytes = (size_t)p->channels * sizeof(float);
-    for (int half = 0; half < 2; half++) {
-        float *pattern = p->patterns + half * PATTERN_PIXELS * p->channels;
-        const float *values = half ? p->scale : p->shift;
-        if (memcmp(pattern, values, bytes))
-            copy_cells((char *)pattern, (ptrdiff_t)bytes, (const char *)values, 0, PATTERN_PIXELS,
-                       (ptrdiff_t)bytes);
-    }
-    return p->patterns;
+FS_INLINE int has_arithmetic_left(const picture *p) { return p->stretched || p->normalised; }
+
+/* The offsets, shifts or scales repeated for interleaved pixels; kept from image to image. */
+static const float *pattern_of(picture *p, const float *values) {
+    const ptrdiff_t bytes = p->channels * (ptrdiff_t)sizeof(float);
+    float *pattern = p->patterns + (values - p->offset) * PATTERN_PIXELS;
+    if (memcmp(pattern, values, (size_t)bytes))
+        copy_cells((char *)pattern, bytes, (const char *)values, 0, PATTERN_PIXELS, bytes);
+    return pattern;
 }
 
 FS_INLINE void now_floats(picture *p, const char *data, int planar) {
@@ -44,74 +46,85 @@ static void make_readable(picture *p, int planar) {
     now_floats(p, floats, planar);
 }
 
-/* Writes a readable image as `type`, through its shifts and scales. */
-static void write_rescaled(picture *p, char *out, int type, int planar, int streaming) {
+/* Writes a readable image as `type`, with its arithmetic done; times `scale` unless normalised. */
+static void write_rescaled(picture *p, char *out, int type, int planar, float scale, int streaming) {
     static const ptrdiff_t sizes[] = {1, 2, 4, 8};
     int alike = 1;
-    for (ptrdiff_t c = 1; c < p->channels; c++)
-        alike &= p->shift[c] == p->shift[0] && p->scale[c] == p->scale[0];
-    const int each = !planar && !alike;
-    const ptrdiff_t count = value_count(p);
-    const ptrdiff_t pixels = p->at.height * p->at.width;
-    const ptrdiff_t period = alike ? count : each ? PATTERN_PIXELS * p->channels : pixels;
-    const float *shift = each ? interleaved_patterns(p) : p->shift;
-    const float *scale = each ? shift + period : p->scale;
+    for (ptrdiff_t c = 0; c < p->channels; c++) {
+        if (!p->normalised) p->shift[c] = 0, p->scale[c] = scale;
+        alike &= p->shift[c] == *p->shift && p->scale[c] == *p->scale &&
+                 (!p->stretched || p->offset[c] == *p->offset);
+    }
+    terms t = {p->offset, p->shift, p->scale, p->factor, p->unit, p->stretched, !planar && !alike};
+    if (t.each) {
+        t.offset = pattern_of(p, p->offset);
+        t.shift = pattern_of(p, p->shift), t.scale = pattern_of(p, p->scale);
+    }
+    const ptrdiff_t count = value_count(p), pixels = p->at.height * p->at.width;
+    const ptrdiff_t period = alike ? count : t.each ? PATTERN_PIXELS * p->channels : pixels;
     float strip[STRIP];
-    for (ptrdiff_t start = 0; start < count; start += period, shift += !each, scale += !each) {
+    for (ptrdiff_t start = 0, plane = 0; start < count; start += period, plane++) {
         const ptrdiff_t length = FS_MIN(period, count - start);
         const char *from = p->at.data + start * p->item;
         if (type == FS_FLOAT32 && !streaming) {
-            rescale((float *)out + start, from, length, p->type, shift, scale, each, p->later);
+            rescale((float *)out + start, from, length, p->type, &t, t.each ? 0 : plane, p->later);
             continue;
         }
         for (ptrdiff_t at = 0, part; at < length; at += part) {
             char *to = out + (start + at) * sizes[type];
             /* Strips end on cache lines, since only whole lines can be streamed. */
             part = FS_MIN(STRIP - (ptrdiff_t)((uintptr_t)to % FS_CACHE_LINE) / 4, length - at);
-            rescale(strip, from + at * p->item, part, p->type, shift + at * each,
-                    scale + at * each, each, p->later);
+            rescale(strip, from + at * p->item, part, p->type, &t, t.each ? at : plane, p->later);
             if (type == FS_FLOAT32) stream_bytes(to, (const char *)strip, part * 4);
             else narrow_floats(to, strip, part, type);
         }
     }
 }
 
-/* Makes the image dense, writable float32, with no normalisation left to apply. */
-static float *make_floats(picture *p, int planar) {
-    static const float zero = 0, one = 1;
+/* Makes the image dense float32, with no arithmetic left. */
+static const float *make_floats(picture *p, int planar) {
     make_readable(p, planar);
-    if (p->type == FS_FLOAT32 && p->owned && !p->normalised) return (float *)p->at.data;
-    char *floats = take_scratch(p);
-    if (p->normalised) {
-        write_rescaled(p, floats, FS_FLOAT32, planar, 0);
-        p->normalised = 0, p->unit = 1;
-    } else {
-        rescale((float *)floats, p->at.data, value_count(p), p->type, &zero, &one, 0, p->later);
+    if (p->type != FS_FLOAT32 || has_arithmetic_left(p)) {
+        char *floats = take_scratch(p);
+        write_rescaled(p, floats, FS_FLOAT32, planar, 1, 0);
+        now_floats(p, floats, planar);
+        p->unit = p->normalised ? 1 : p->unit;
+        p->stretched = p->normalised = 0;
     }
-    now_floats(p, floats, planar);
-    return (float *)floats;
+    return (const float *)p->at.data;
 }
 
-/* As make_floats, for what clips to 0..1: NULL if the image was outside that to begin with. */
-static float *make_unit_floats(picture *p, int planar) {
-    float *values = make_floats(p, planar);
-    p->checked = p->checked || all_within(values, value_count(p), p->unit);
-    return p->checked ? values : NULL;
+/* What clips to 0..1 must start there, or the image is in other units than its user thinks. */
+static int is_in_range(picture *p) {
+    if (!p->checked) p->checked = all_within(make_floats(p, p->planar), value_count(p), p->unit);
+    return p->checked;
+}
+
+FS_INLINE int is_plain_bytes(const picture *p) {
+    return p->type == FS_UINT8 && !has_arithmetic_left(p);
 }
 
 static int brighten(picture *p, float delta) {
-    float *values = make_unit_floats(p, p->planar);
-    if (!values) return FS_OUT_OF_RANGE;
-    stretch(values, value_count(p), 1, delta * p->unit, p->unit);
+    if (!is_in_range(p)) return FS_OUT_OF_RANGE;
+    if (p->stretched) make_floats(p, p->planar);
+    for (ptrdiff_t c = 0; c < p->channels; c++) p->offset[c] = delta * p->unit;
+    p->stretched = 1, p->factor = 1;
     return FS_OK;
 }
 
 static int scale_contrast(picture *p, float factor) {
     const ptrdiff_t pixels = p->at.height * p->at.width;
-    float *plane = make_unit_floats(p, 1);
-    if (!plane) return FS_OUT_OF_RANGE;
-    for (ptrdiff_t c = 0; c < p->channels; c++, plane += pixels)
-        stretch(plane, pixels, factor, mean_of(plane, pixels) * (1 - factor), p->unit);
+    if (!is_in_range(p)) return FS_OUT_OF_RANGE;
+    if (is_plain_bytes(p)) make_dense(p, 1);
+    else make_floats(p, 1);
+    for (ptrdiff_t c = 0; c < p->channels; c++) {
+        const void *plane = p->at.data + c * pixels * p->item;
+        const float mean = p->type == FS_UINT8
+                               ? (float)(BYTE_FACTOR * mean_of_bytes(plane, pixels, 0))
+                               : mean_of(plane, pixels);
+        p->offset[c] = mean * (1 - factor);
+    }
+    p->stretched = 1, p->factor = factor;
     return FS_OK;
 }
 
@@ -125,11 +138,20 @@ FS_INLINE void normalise(picture *p, const double *means, const double *deviatio
 }
 
 static void standardise(picture *p) {
-    const float *values = make_floats(p, 1);
     const ptrdiff_t count = value_count(p);
-    const float mean = mean_of(values, count);
+    float mean;
+    double deviation;
+    if (is_plain_bytes(p)) {
+        make_dense(p, p->planar);
+        const uint8_t *bytes = (const uint8_t *)p->at.data;
+        const double level = mean_of_bytes(bytes, count, 0);
+        const double variance = mean_of_bytes(bytes, count, 1) - level * level;
+        mean = (float)(BYTE_FACTOR * level), deviation = BYTE_FACTOR * sqrt(FS_MAX(variance, 0));
+    } else {
+        const float *values = make_floats(p, 1); /* planar, so that the sums have one order */
+        mean = mean_of(values, count), deviation = deviation_of(values, count, mean);
+    }
     const double least = (p->unit == BYTE_UNIT ? BYTE_FACTOR : 1) / sqrt((double)count);
-    const double deviation = deviation_of(values, count, mean);
     for (ptrdiff_t c = 0; c < p->channels; c++)
         p->shift[c] = mean, p->scale[c] = (float)(1 / FS_MAX(deviation, least));
     p->normalised = 1;

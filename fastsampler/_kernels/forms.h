@@ -90,17 +90,15 @@ DEFINE_TRANSPOSES(uint32_t)
 FS_NOINLINE void transpose(const picture *p, char *planes, ptrdiff_t stride, char *mixed,
                            ptrdiff_t count, int to_planar) {
     const ptrdiff_t channels = p->channels, item = p->item, last = count - TRANSPOSED_AT_ONCE;
-    fetcher later = *p->later;
     /* The last block overlaps the one before, so none is ever short. */
 #define TRY(T, n)                                                                              \
     if (item == sizeof(T) && channels == n && last >= 0) {                                     \
         for (ptrdiff_t block = 0; block < count; block += TRANSPOSED_AT_ONCE) {                \
             const ptrdiff_t at = FS_MIN(block, last) * (ptrdiff_t)sizeof(T);                   \
-            if (block % (4 * TRANSPOSED_AT_ONCE / sizeof(T)) == 0) fetch_some(&later);         \
+            if (block % (4 * TRANSPOSED_AT_ONCE / sizeof(T)) == 0) fetch_some(p->later);       \
             transpose_##T(planes + at, stride, mixed + at * n, TRANSPOSED_AT_ONCE, n,          \
                           to_planar);                                                          \
         }                                                                                      \
-        *p->later = later;                                                                     \
         return;                                                                                \
     }
     TRY(uint8_t, 3) TRY(uint8_t, 2) TRY(uint8_t, 4)

@@ -57,7 +57,7 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
         p->at = window(p->at, top, left, height, width);
         return;
     }
-    if (p->normalised && mode == PAD_CONSTANT) make_floats(p, p->planar);
+    if (has_arithmetic_left(p) && mode == PAD_CONSTANT) make_floats(p, p->planar);
     /* Interleaved pixels are cropped as they lie: fewer, longer rows. */
     const int interleaved = p->channels > 1 && has_form(p, 0) && p->at.pixel_stride > 0;
     const int planar = p->planar && !interleaved;
@@ -82,7 +82,7 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
 
 /* Zeroes the square of `size` about (y, x), as far as it lies in the image. */
 static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
-    if (p->normalised) make_floats(p, p->planar);
+    if (has_arithmetic_left(p)) make_floats(p, p->planar);
     if (!p->owned || !is_dense(p, p->planar)) write_dense(p, NULL, p->planar);
     y -= size / 2, x -= size / 2;
     const ptrdiff_t top = FS_MAX(y, 0), bottom = FS_MIN(y + size, p->at.height);

@@ -70,55 +70,68 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
     }
 }
 
+/* value -> (value - shift) * scale; if `stretched`, after clip(value * factor + offset, 0, top).
+ * With `each`, every value has an offset, a shift and a scale of its own. */
+typedef struct {
+    const float *offset, *shift, *scale;
+    float factor, top;
+    int stretched, each;
+} terms;
+
 FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrdiff_t at, int bytes,
-                             const float *restrict shift, const float *restrict scale, int each) {
+                             const terms *t) {
     floats values;
     if (bytes) values = floats_from_bytes((const uint8_t *)from + at) * BYTE_FACTOR;
     else values = *(const floats *)((const float *)from + at);
-    if (each)
-        *(floats *)(to + at) = (values - *(floats *)(shift + at)) * *(floats *)(scale + at);
-    else
-        *(floats *)(to + at) = (values - *shift) * *scale;
+    if (t->each) {
+        if (t->stretched) values = clipped(values * t->factor + *(floats *)(t->offset + at), t->top);
+        values = (values - *(floats *)(t->shift + at)) * *(floats *)(t->scale + at);
+    } else {
+        if (t->stretched) values = clipped(values * t->factor + *t->offset, t->top);
+        values = (values - *t->shift) * *t->scale;
+    }
+    *(floats *)(to + at) = values;
 }
 
+/* Local copies, which no store can be thought to change. Copied number by number: one wide read
+ * of several fresh ones would wait for every store before it. */
 FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdiff_t count,
-                           int bytes, const float *restrict shift, const float *restrict scale,
-                           int each, fetcher *later) {
-    const float one_shift = *shift, one_scale = *scale;
-    if (!each) shift = &one_shift, scale = &one_scale;
+                           const terms *given, ptrdiff_t first, fetcher *later, int bytes,
+                           int stretched, int each) {
+    const float offset = given->offset[first], shift = given->shift[first];
+    const float scale = given->scale[first];
+    const terms t = {each ? given->offset + first : &offset, each ? given->shift + first : &shift,
+                     each ? given->scale + first : &scale, given->factor, given->top,
+                     stretched, each};
+    fetcher own = {later->next, later->end, later->quota, later->turns};
     ptrdiff_t at = 0;
-    for (; count < LANES && at < count; at++) {
-        const float value = bytes ? ((const uint8_t *)from)[at] * BYTE_FACTOR : ((float *)from)[at];
-        to[at] = (value - shift[at * each]) * scale[at * each];
-    }
     for (; at + 128 <= count; at += 128) {
-        fetch_some(later);
+        fetch_some(&own);
         FS_UNROLL(16)
-        for (int i = 0; i < 128; i += LANES)
-            rescale_lanes(to, from, at + i, bytes, shift, scale, each);
+        for (int i = 0; i < 128; i += LANES) rescale_lanes(to, from, at + i, bytes, &t);
     }
     for (; at < count; at += LANES) /* the last lanes overlap those before */
-        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, shift, scale, each);
+        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, &t);
+    later->next = own.next, later->turns = own.turns;
 }
 
-/* to = (from - shift) * scale, for bytes or float32; with `each`, one pair for each value. */
-FS_NOINLINE void rescale(float *to, const char *from, ptrdiff_t count, int type,
-                         const float *shift, const float *scale, int each, fetcher *later) {
-    fetcher own = *later;
-    if (type == FS_UINT8 && !each) rescale_run(to, from, count, 1, shift, scale, 0, &own);
-    else if (type == FS_UINT8) rescale_run(to, from, count, 1, shift, scale, 1, &own);
-    else if (!each) rescale_run(to, from, count, 0, shift, scale, 0, &own);
-    else rescale_run(to, from, count, 0, shift, scale, 1, &own);
-    *later = own;
-}
-
-/* values = clip(values * factor + offset, 0, top). */
-static void stretch(float *values, ptrdiff_t count, float factor, float offset, float top) {
-    for (ptrdiff_t i = 0; i < count; i++) {
-        float value = values[i] * factor + offset;
-        value = value > 0 ? value : 0;
-        values[i] = value < top ? value : top;
+/* Bytes or float32 through the terms from `first` on, whose tables have LANES of room to spare. */
+FS_NOINLINE void rescale(float *to, const char *from, ptrdiff_t count, int type, const terms *t,
+                         ptrdiff_t first, fetcher *later) {
+    const int bytes = type == FS_UINT8;
+    if (count < LANES) {
+        float in[LANES] = {0}, out[LANES];
+        memcpy(in, from, (size_t)count * (bytes ? 1 : sizeof(float)));
+        rescale(out, (const char *)in, LANES, type, t, first, later);
+        memcpy(to, out, (size_t)count * sizeof(float));
+        return;
     }
+#define CASE(n) \
+    case n: rescale_run(to, from, count, t, first, later, n >> 2, n >> 1 & 1, n & 1); break;
+    switch (bytes << 2 | t->stretched << 1 | t->each) {
+        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7)
+    }
+#undef CASE
 }
 
 static int all_within(const float *values, ptrdiff_t count, float top) {
@@ -160,6 +173,18 @@ FS_INLINE double mean_about(const float *values, ptrdiff_t count, float centre, 
 /* Taken about the first value, so that a flat image has its exact mean. */
 FS_NOINLINE float mean_of(const float *values, ptrdiff_t count) {
     return (float)(values[0] + mean_about(values, count, values[0], 0));
+}
+
+/* The mean of some bytes or of their squares. The sum is exact. */
+FS_INLINE double mean_of_bytes(const uint8_t *values, ptrdiff_t count, int squared) {
+    uint64_t total = 0;
+    for (ptrdiff_t start = 0; start < count; start += SUM_BLOCK) {
+        uint32_t sum = 0;
+        for (ptrdiff_t i = start; i < FS_MIN(count, start + SUM_BLOCK); i++)
+            sum += (uint32_t)(squared ? values[i] * values[i] : values[i]);
+        total += sum;
+    }
+    return (double)total / (double)count;
 }
 
 FS_NOINLINE double deviation_of(const float *values, ptrdiff_t count, float mean) {

@@ -19,12 +19,12 @@ typedef struct {
     int owned;   /* `at` lies in scratch, and may be written */
     int checked; /* known to lie in 0..unit */
     float unit;  /* the stored number that means 1, before any normalisation */
-    /* If `normalised`, a number means (number - shift[channel]) * scale[channel]. */
-    int normalised;
-    float *shift, *scale;
+    /* Arithmetic that is still to be done: see `terms`. The arrays have a number a channel. */
+    int stretched, normalised;
+    float factor, *offset, *shift, *scale;
     char *spare, *used; /* two scratch images that take turns */
     fetcher *later;
-    float *patterns;    /* see interleaved_patterns */
+    float *patterns;    /* see pattern_of */
 } picture;
 
 FS_INLINE view dense_view(const picture *p, const char *data, ptrdiff_t height, ptrdiff_t width,

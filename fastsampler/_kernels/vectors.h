@@ -47,6 +47,23 @@ FS_INLINE floats floats_from_bytes(const uint8_t *from) {
 #endif
 }
 
+/* Values that are not NaN, brought into 0..top. */
+FS_INLINE floats clipped(floats values, float top) {
+#if LANES == 16
+    return _mm512_min_ps(_mm512_max_ps(values, _mm512_setzero_ps()), _mm512_set1_ps(top));
+#elif LANES == 8
+    return _mm256_min_ps(_mm256_max_ps(values, _mm256_setzero_ps()), _mm256_set1_ps(top));
+#elif LANES == 4 && defined(FS_X86)
+    return _mm_min_ps(_mm_max_ps(values, _mm_setzero_ps()), _mm_set1_ps(top));
+#elif LANES == 4 && defined(__ARM_NEON)
+    return vminq_f32(vmaxq_f32(values, vdupq_n_f32(0)), vdupq_n_f32(top));
+#else
+    float *lanes = (float *)&values;
+    for (int i = 0; i < LANES; i++) lanes[i] = FS_MIN(FS_MAX(lanes[i], 0), top);
+    return values;
+#endif
+}
+
 /* memcpy of a constant size up to 64. gcc would move only 16 bytes at a time under AVX2. */
 FS_INLINE void move_piece(char *restrict to, const char *restrict from, ptrdiff_t piece) {
     if (LANES == 8 && piece >= 32)
