@@ -148,7 +148,7 @@ static int augment(char *out, const fs_array *array, const fs_batch *batch,
     const ptrdiff_t channels = program->channels;
     const ptrdiff_t image_bytes =
         whole_lines(program->most_pixels * channels * FS_MAX(program->item, 4));
-    const ptrdiff_t table_bytes = (TABLE_FLOATS * channels + LANES) * (ptrdiff_t)sizeof(float);
+    const ptrdiff_t table_bytes = table_floats(channels) * (ptrdiff_t)sizeof(float);
     char *memory = malloc((size_t)(2 * image_bytes + table_bytes + FS_CACHE_LINE));
     if (!memory) return FS_NO_MEMORY;
     char *scratch = memory + (0 - (uintptr_t)memory) % FS_CACHE_LINE;

@@ -5,19 +5,23 @@
 #include "forms.h"
 #include "numbers.h"
 
-#define PATTERN_PIXELS 64
 #define STRIP 1024
 
 FS_INLINE ptrdiff_t value_count(const picture *p) {
     return p->channels * p->at.height * p->at.width;
 }
 
-/* Floats for each channel: patterns of the offsets, shifts and scales, then those themselves. */
-#define TABLE_FLOATS (3 * PATTERN_PIXELS + 3)
+/* Whole vectors, and about 768 values. */
+FS_INLINE ptrdiff_t pattern_pixels(ptrdiff_t channels) { return 16 * FS_MAX(48 / channels, 1); }
+
+/* Patterns of the offsets, shifts and scales, then those themselves, then room to overrun. */
+FS_INLINE ptrdiff_t table_floats(ptrdiff_t channels) {
+    return 3 * (pattern_pixels(channels) + 1) * channels + LANES;
+}
 
 FS_INLINE void use_tables(picture *p, float *tables) {
-    p->patterns = tables;
-    p->offset = tables + 3 * PATTERN_PIXELS * p->channels;
+    p->patterns = tables, p->pattern_pixels = pattern_pixels(p->channels);
+    p->offset = tables + 3 * p->pattern_pixels * p->channels;
     p->shift = p->offset + p->channels, p->scale = p->shift + p->channels;
 }
 
@@ -26,9 +30,9 @@ FS_INLINE int has_arithmetic_left(const picture *p) { return p->stretched || p->
 /* The offsets, shifts or scales repeated for interleaved pixels; kept from image to image. */
 static const float *pattern_of(picture *p, const float *values) {
     const ptrdiff_t bytes = p->channels * (ptrdiff_t)sizeof(float);
-    float *pattern = p->patterns + (values - p->offset) * PATTERN_PIXELS;
+    float *pattern = p->patterns + (values - p->offset) * p->pattern_pixels;
     if (memcmp(pattern, values, (size_t)bytes))
-        copy_cells((char *)pattern, bytes, (const char *)values, 0, PATTERN_PIXELS, bytes);
+        copy_cells((char *)pattern, bytes, (const char *)values, 0, p->pattern_pixels, bytes);
     return pattern;
 }
 
@@ -47,7 +51,8 @@ static void make_readable(picture *p, int planar) {
 }
 
 /* Writes a readable image as `type`, with its arithmetic done; times `scale` unless normalised. */
-static void write_rescaled(picture *p, char *out, int type, int planar, float scale, int streaming) {
+static void write_rescaled(picture *p, char *out, int type, int planar, float scale,
+                           int streaming) {
     static const ptrdiff_t sizes[] = {1, 2, 4, 8};
     int alike = 1;
     for (ptrdiff_t c = 0; c < p->channels; c++) {
@@ -57,11 +62,11 @@ static void write_rescaled(picture *p, char *out, int type, int planar, float sc
     }
     terms t = {p->offset, p->shift, p->scale, p->factor, p->unit, p->stretched, !planar && !alike};
     if (t.each) {
-        t.offset = pattern_of(p, p->offset);
+        t.offset = p->stretched ? pattern_of(p, p->offset) : p->patterns;
         t.shift = pattern_of(p, p->shift), t.scale = pattern_of(p, p->scale);
     }
     const ptrdiff_t count = value_count(p), pixels = p->at.height * p->at.width;
-    const ptrdiff_t period = alike ? count : t.each ? PATTERN_PIXELS * p->channels : pixels;
+    const ptrdiff_t period = alike ? count : t.each ? p->pattern_pixels * p->channels : pixels;
     float strip[STRIP];
     for (ptrdiff_t start = 0, plane = 0; start < count; start += period, plane++) {
         const ptrdiff_t length = FS_MIN(period, count - start);

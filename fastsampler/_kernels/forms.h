@@ -4,6 +4,7 @@
 
 #include "copy.h"
 #include "picture.h"
+#include "rgb.h"
 
 FS_INLINE void reverse_piece(char *restrict to, const char *restrict from, ptrdiff_t cell,
                              ptrdiff_t piece) {
@@ -45,6 +46,10 @@ static void copy_view(const picture *p, const view *to, const view *from, int pl
         WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 1, PIECE)));
     else if (pixel == -2 && cell == 2)
         WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 2, PIECE)));
+#if SHUFFLES_RGB
+    else if (pixel == -3 && cell == 3)
+        EACH_PLANE(reverse_rgb_rows(out, to_step, in, step, rows, bytes))
+#endif
     else if (pixel == -4 && cell == 4)
         WITH_PIECE(bytes, EACH_PLANE(reverse_rows(out, to_step, in, step, rows, bytes, 4, PIECE)));
     else
@@ -101,6 +106,16 @@ FS_NOINLINE void transpose(const picture *p, char *planes, ptrdiff_t stride, cha
         }                                                                                      \
         return;                                                                                \
     }
+#if SHUFFLES_RGB && !defined(__AVX512VBMI__)
+    if (to_planar && item == 1 && channels == 3 && count >= 32) {
+        for (ptrdiff_t block = 0; block < count; block += 32) {
+            const ptrdiff_t at = FS_MIN(block, count - 32);
+            if (block % 256 == 0) fetch_some(p->later);
+            split_rgb(planes + at, stride, mixed + 3 * at);
+        }
+        return;
+    }
+#endif
     TRY(uint8_t, 3) TRY(uint8_t, 2) TRY(uint8_t, 4)
     TRY(uint32_t, 3) TRY(uint32_t, 2) TRY(uint32_t, 4)
     TRY(uint16_t, 3) TRY(uint16_t, 2) TRY(uint16_t, 4)
@@ -145,7 +160,7 @@ static void write_dense(picture *p, char *out, int planar) {
     const int backward = p->at.pixel_stride < 0;
     /* Small interleaved pixels reverse faster as planes. */
     if (backward && p->channels > 1 && has_form(p, 0) &&
-        (planar || (p->channels == 3 && p->item <= 2))) {
+        (planar || (p->channels == 3 && p->item <= 2 && p->item > SHUFFLES_RGB))) {
         p->at = mirrored(p->at);
         make_dense(p, 1);
         p->at = mirrored(p->at);

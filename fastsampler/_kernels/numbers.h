@@ -84,7 +84,8 @@ FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrd
     if (bytes) values = floats_from_bytes((const uint8_t *)from + at) * BYTE_FACTOR;
     else values = *(const floats *)((const float *)from + at);
     if (t->each) {
-        if (t->stretched) values = clipped(values * t->factor + *(floats *)(t->offset + at), t->top);
+        if (t->stretched)
+            values = clipped(values * t->factor + *(floats *)(t->offset + at), t->top);
         values = (values - *(floats *)(t->shift + at)) * *(floats *)(t->scale + at);
     } else {
         if (t->stretched) values = clipped(values * t->factor + *t->offset, t->top);

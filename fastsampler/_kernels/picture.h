@@ -25,6 +25,7 @@ typedef struct {
     char *spare, *used; /* two scratch images that take turns */
     fetcher *later;
     float *patterns;    /* see pattern_of */
+    ptrdiff_t pattern_pixels;
 } picture;
 
 FS_INLINE view dense_view(const picture *p, const char *data, ptrdiff_t height, ptrdiff_t width,
