@@ -17,7 +17,7 @@ test-frameworks: .venv-frameworks/ready
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	.venv-lint/bin/cython-lint fastsampler/_core.pyx fastsampler/_native/*.pxi
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint fastsampler/_core.pyx fastsampler/_native/*.pxi
 	.venv-lint/bin/mypy
 
 benchmark: .venv-benchmark/ready

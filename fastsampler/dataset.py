@@ -223,8 +223,8 @@ class Dataset(Rows):
     ) -> Self:
         """A new random order each epoch, with every row once.
 
-        With no `buffer_size` it is a full permutation, which is also the faster. With one, it is
-        the buffered shuffle: output p is never a row past p + buffer_size - 1.
+        With no `buffer_size` it is a full permutation, which costs no more. With one, it is the
+        buffered shuffle: output p is never a row past p + buffer_size - 1.
         """
         return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
 
