@@ -1,10 +1,14 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 import fastsampler as fs
 from fastsampler import _core
+
+# For the benchmarks. Last, so that the source tree does not hide an installed fastsampler.
+sys.path.append(str(Path(__file__).parent.parent))
 
 
 @pytest.fixture(params=_core.backends())
