@@ -56,7 +56,7 @@ def assert_fits(counts, shares=None):
 
 def python(*arguments, **options):
     """Run a new interpreter on the fastsampler under test."""
-    found = [str(Path(fs.__file__).parent.parent), str(ROOT / "tests")]
+    found = [str(Path(fs.__file__).parent.parent), str(ROOT / "tests"), str(ROOT)]
     env = {**os.environ, "PYTHONPATH": os.pathsep.join(found), **options.pop("env", {})}
     command = [sys.executable, "-P", *map(str, arguments)]
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=240, **options)

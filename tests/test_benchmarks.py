@@ -1,12 +1,10 @@
 """The benchmark runs, and refuses contenders that do different jobs. Speed is never asserted."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import python
 
 from benchmarks import __main__ as command
 from benchmarks import peers
@@ -26,12 +24,7 @@ def compare(theirs, same):
 def test_command_prints_a_table_and_writes_json(words, tmp_path):
     path = tmp_path / "results.json"
     options = ["--quick", "--peers", "numpy", "--json", str(path)]
-    run = subprocess.run(
-        [sys.executable, "-m", "benchmarks", *words, *options],
-        cwd=Path(__file__).parents[1],
-        capture_output=True,
-        text=True,
-    )
+    run = python("-m", "benchmarks", *words, *options)
     assert run.returncode == 0, run.stderr
     record = json.loads(path.read_text())
     assert record["peers"] == {"numpy": np.__version__}
