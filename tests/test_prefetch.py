@@ -187,7 +187,7 @@ def test_abandoned_loops_leave_no_thread(make, endless):
     sampler = (make().repeat() if endless else make()).prefetch(2, threads=1)
     for _ in range(1000):
         for step, _ in enumerate(sampler):
-            if step == 3:
+            if step == 9:
                 busy += bool(thread_ids() - before)
                 break
     assert busy
