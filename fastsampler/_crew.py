@@ -27,8 +27,11 @@ class _Slot:
 class Crew:
     """Threads that plan batches one at a time, in order, and then make them side by side."""
 
-    def __init__(self, reader: _core.Reader, depth: int, size: int, pace: _core.Pace) -> None:
+    def __init__(
+        self, reader: _core.Reader, depth: int, size: int, pace: _core.Pace, takes_turns: bool
+    ) -> None:
         self.reader, self.depth, self.size, self.pace = reader, depth, size, pace
+        self.takes_turns = takes_turns  # at users' own readers
         self.slots: deque[_Slot] = deque()
         self.planning = threading.Lock()
         self.wake: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -99,7 +102,7 @@ class Crew:
 
     def _work(self, wake: queue.SimpleQueue[None]) -> None:
         me = threading.current_thread()
-        if self.size > 1:
+        if not self.takes_turns:
             _turns.excuse_this_thread()
         while me in self.threads:
             self.planning.acquire()

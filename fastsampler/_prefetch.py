@@ -49,7 +49,8 @@ class Prefetch:
         safe = all(getattr(leaf, "thread_safe", True) for leaf in leaves)
         threads = self.threads or (min(DEFAULT_THREADS, processors) if safe else 1)
         depth = self.depth or max(threads, min(2 * threads + 2, fitting))
-        crew = Crew(_core.Reader(planner, source, stages), depth, threads, self.pace)
+        reader = _core.Reader(planner, source, stages)
+        crew = Crew(reader, depth, threads, self.pace, takes_turns=self.threads in (None, 1))
         prefetcher = _core.CrewPrefetcher(planner, source, stages, crew)
         weakref.finalize(prefetcher, crew.stop)
         return prefetcher

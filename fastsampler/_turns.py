@@ -25,7 +25,7 @@ class Turn:
 
 
 def excuse_this_thread() -> None:
-    """For one of several threads, which such a reader gets only if its user asks for them."""
+    """For a user who asked for several threads, and so vouches for the reader."""
     _thread.excused = True
 
 

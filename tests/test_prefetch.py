@@ -88,6 +88,16 @@ def test_a_users_own_reader_is_by_default_called_one_at_a_time():
     assert [flat(batches) for batches in zip(*loops, strict=True)] == [list(range(60))] * 3
 
 
+def test_a_users_own_reader_also_takes_turns_when_mixed_with_a_stream(monkeypatch):
+    monkeypatch.setattr(_prefetch, "usable_processors", lambda: 4)
+    items = fs.Dataset.from_items(FileReader())
+    mixed = fs.mix([items, fs.Stream(lambda: range(60, 70))], seed=0).batch(3)
+    loops = zip(mixed.prefetch(), items.batch(3).repeat(), strict=False)
+    ahead, beside = map(flat, zip(*loops, strict=True))
+    assert sorted(ahead) == list(range(70))
+    assert beside == [row % 60 for row in range(len(beside))]
+
+
 def test_a_users_own_reader_gets_the_threads_that_are_asked_for():
     meeting = threading.Barrier(2, timeout=20)
 
