@@ -118,6 +118,10 @@ def as_stream_field(value: Any) -> NDArray[Any]:
     array = as_array(value, "a field")
     if array.dtype.kind in "UST":
         return array.astype(object)
+    return in_native_order(array)
+
+
+def in_native_order(array: NDArray[Any]) -> NDArray[Any]:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

@@ -15,7 +15,7 @@ def row_mask(predicate: Callable[..., Any], rows: Iterable[Tree]) -> NDArray[np.
 
 
 def holds(predicate: Callable[..., Any], row: Tree) -> bool:
-    verdict = predicate(*row) if isinstance(row, tuple) else predicate(row)
+    verdict = _structure.spread(predicate, row)
     try:
         return bool(verdict)
     except ValueError:

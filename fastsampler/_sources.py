@@ -55,7 +55,7 @@ class SwappedSource(PythonSource):
         return (self.inner,)
 
     def read(self, rows: Indices) -> Any:
-        return _core.take_rows(self.inner, rows).astype(self.dtype)
+        return _fields.in_native_order(_core.take_rows(self.inner, rows))
 
 
 class OwnTypeSource(PythonSource):
@@ -101,8 +101,7 @@ class StoredSource(PythonSource):
             if np.count_nonzero(wanted[1:] == wanted[:-1]):
                 wanted = np.unique(wanted)
             found, places = self._fetch(wanted, len(wanted)), wanted.searchsorted(rows)
-        batch = found.take(places, 0)
-        return batch if batch.dtype.isnative else batch.astype(batch.dtype.newbyteorder("="))
+        return _fields.in_native_order(found.take(places, 0))
 
     def _fetch(self, key: Any, count: int) -> NDArray[Any]:
         with self.turn.taken():
