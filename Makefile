@@ -1,6 +1,8 @@
 # Each target makes its own virtual environment, and rebuilds the core when its source changes.
 PYTHON ?= python3
-CORE := pyproject.toml setup.py fastsampler/_core.pyx $(wildcard fastsampler/_native/* fastsampler/_kernels/*)
+CYTHON := $(wildcard fastsampler/*.p[xy][dx] fastsampler/*/*.p[xy][dx])
+STUBBED := $(subst /,.,$(basename $(wildcard fastsampler/*.pyi fastsampler/*/*.pyi)))
+CORE := pyproject.toml setup.py $(CYTHON) $(wildcard fastsampler/_kernels/*.[ch] fastsampler/_kernels/*/*.h)
 
 .PHONY: demo test test-frameworks lint benchmark
 .PRECIOUS: .venv-%/ready
@@ -17,8 +19,11 @@ test-frameworks: .venv-frameworks/ready
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
 	.venv-lint/bin/ruff format --check .
-	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint fastsampler/_core.pyx fastsampler/_native/*.pxi
+	PATH="$(CURDIR)/.venv-lint/bin:$$PATH" cython-lint $(CYTHON)
 	.venv-lint/bin/mypy
+	.venv-lint/bin/stubtest --mypy-config-file pyproject.toml --ignore-disjoint-bases \
+	    --allowlist .ci/stubtest-allowlist $(STUBBED)
+	.venv-lint/bin/lint-imports --no-cache
 
 benchmark: .venv-benchmark/ready
 	.venv-benchmark/bin/python -m benchmarks $(ARGS)

@@ -11,10 +11,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from fastsampler import image
-from fastsampler._core import backend
-from fastsampler._delivery import Position
-from fastsampler._labels import balanced_weights
-from fastsampler.batch_sampler import BatchSampler
+from fastsampler._base.backend import backend
+from fastsampler._engine.base_sampler import Position
+from fastsampler._frameworks.batch_sampler import BatchSampler
+from fastsampler._sources.labels import balanced_weights
 from fastsampler.combine import concat, mix
 from fastsampler.dataset import Dataset
 from fastsampler.sampler import Sampler

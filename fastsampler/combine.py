@@ -5,9 +5,10 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from fastsampler import _checks, _orders
-from fastsampler._stream_orders import Gathered
-from fastsampler._table import Table
+from fastsampler._base import checks
+from fastsampler._orders.streams import Gathered
+from fastsampler._orders.weighted import Mix
+from fastsampler._sources.table import Table
 from fastsampler.dataset import Dataset
 from fastsampler.stream import Stream
 
@@ -55,16 +56,16 @@ def mix(
     >>> sorted(both.batch(3).next_batch().tolist())
     [1, 2, 3]
     """
-    parts, seed = _listed(datasets, (Dataset, Stream)), _checks.seed(seed)
+    parts, seed = _listed(datasets, (Dataset, Stream)), checks.seed(seed)
     orders = [part._order for part in parts]
     options = f"seed={seed}"
     if stop is not None:
-        options += f", stop={_checks.one_of('stop', stop, ('all', 'first'))!r}"
+        options += f", stop={checks.one_of('stop', stop, ('all', 'first'))!r}"
     if weights is None:
         lengths = [order.length for order in orders]
         weights = np.ones(len(parts)) if None in lengths else np.array(lengths, np.float64)
     else:
-        weights = _checks.weights(weights, len(parts), "dataset")
+        weights = checks.weights(weights, len(parts), "dataset")
         options = f"{weights.tolist()}, {options}"
         if stop is None and not all(order.endless for order in orders):
             raise ValueError(
@@ -74,19 +75,19 @@ def mix(
     text, tables = f"mix({parts}, {options})", [part._table for part in parts]
     if None not in tables:
         sizes = [table.selection.length for table in tables]
-        order = _orders.Mix(orders, sizes, weights, seed, stop or "all")
+        order = Mix(orders, sizes, weights, seed, stop or "all")
         return Dataset._of(Table.joined(tables), order, text)
     orders = [o if t is None else Gathered(t, o) for t, o in zip(tables, orders, strict=True)]
-    return Stream._of(None, _orders.Mix(orders, None, weights, seed, stop or "all"), text)
+    return Stream._of(None, Mix(orders, None, weights, seed, stop or "all"), text)
 
 
 def _listed(datasets: Any, kinds: tuple[type, ...]) -> list[Any]:
     allowed = f"a list of at least one {' or '.join(kind.__name__ for kind in kinds)}"
     if isinstance(datasets, Dataset | Stream) or not np.iterable(datasets):
-        raise TypeError(_checks.refusal("datasets", allowed, datasets))
+        raise TypeError(checks.refusal("datasets", allowed, datasets))
     parts = list(datasets)
     if not parts:
-        raise ValueError(_checks.refusal("datasets", allowed, parts))
+        raise ValueError(checks.refusal("datasets", allowed, parts))
     for part in parts:
         if not isinstance(part, kinds):
             raise TypeError(f"datasets must be {allowed}, got a {type(part).__name__} in it")

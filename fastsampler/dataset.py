@@ -1,30 +1,26 @@
 """Rows that can be indexed, and their order."""
 
-import builtins
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, overload
 
 import numpy as np
 
-from fastsampler import (
-    _checks,
-    _core,
-    _fields,
-    _orders,
-    _predicates,
-    _sources,
-    _splits,
-    _structure,
-    _views,
-)
-from fastsampler._rows import Rows
-from fastsampler._selection import Selection, checked_places
-from fastsampler._structure import Tree
-from fastsampler._table import Table
+from fastsampler._base import checks, conversion
+from fastsampler._base.trees import Tree
+from fastsampler._base_dataset import BaseDataset
+from fastsampler._core import Cursor
+from fastsampler._orders import stream_cursors, weighted
+from fastsampler._orders.shuffles import InOrder, split_order
+from fastsampler._sources import containers, predicates, splits
+from fastsampler._sources.arrays import RangeSource
+from fastsampler._sources.items import ItemSource
+from fastsampler._sources.selection import Selection, checked_indices
+from fastsampler._sources.source import with_field
+from fastsampler._sources.table import Table
 
 
-class Dataset(Rows):
+class Dataset(BaseDataset):
     """Rows that can be indexed: one array, several, or tuples and dicts of them, nested or not.
 
     Batches have the structure that was given. Arrays are not copied; a list is converted once.
@@ -38,30 +34,16 @@ class Dataset(Rows):
     _table: Table
 
     def __init__(self, *arrays: Any) -> None:
-        data = arrays[0] if len(arrays) == 1 else arrays
-        fields = _structure.leaves(data)
-        if not fields:
-            raise ValueError(f"Dataset needs at least one array, got {data!r}")
-        names = _structure.field_names(data)
-        sources = list(map(_sources.as_source, fields, names))
-        length = sources[0].length
-        for name, source in zip(names, sources, strict=True):
-            if source.length != length:
-                raise ValueError(
-                    f"arrays must have the same number of rows, got {length} in {names[0]} "
-                    f"and {source.length} in {name}"
-                )
-        tree = _structure.fill(data, sources)
-        sketch = _structure.sketch(tree, _sources.describe)
-        self._table = Table.whole(tree, length, _fields.frame_columns(data))
-        self._order = _orders.InOrder(length)
+        self._table = containers.as_table(arrays[0] if len(arrays) == 1 else arrays)
+        self._order = InOrder(self._table.selection.length)
+        sketch = self._table.sources.sketch(lambda source: source.describe())
         self._text = f"Dataset{sketch}" if len(arrays) > 1 else f"Dataset({sketch})"
 
     @classmethod
     def range(cls, n: int) -> Self:
         """The int64 rows 0..n-1, never materialised. `n` may be up to 2**62."""
-        n = _checks.integer("n", n, 0)
-        return cls._unordered(Table.whole(_core.RangeSource(range(n)), n), f"Dataset.range({n})")
+        n = checks.integer("n", n, 0)
+        return cls._unordered(containers.as_table(range(n)), f"Dataset.range({n})")
 
     @classmethod
     def from_items(cls, items: Any, collate: Callable[[list[Any]], Any] | None = None) -> Self:
@@ -73,22 +55,19 @@ class Dataset(Rows):
         (array([1, 2]), array(['a', 'bc'], dtype=object))
         """
         if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
-            raise TypeError(_checks.refusal("items", "something with len and items[i]", items))
-        if _fields.is_pandas(items):
+            raise TypeError(checks.refusal("items", "something with len and items[i]", items))
+        if conversion.is_pandas(items):
             raise TypeError(
                 "items must be indexed by position, got a pandas object, which goes by label. "
                 "Pass it to Dataset itself."
             )
         text = f"Dataset.from_items({type(items).__name__}[{len(items)}]"
-        source: Tree
         if collate is not None:
-            text += f", collate={_checks.name_of(_checks.function('collate', collate))}"
-            source = _sources.ItemSource(items, collate)
+            text += f", collate={checks.name_of(checks.function('collate', collate))}"
         elif type(items) is getattr(sys.modules.get("torch.utils.data"), "TensorDataset", None):
-            source = cls(tuple(items.tensors))._table.source  # the same rows, without the Python
-        else:
-            source = _sources.ItemSource(items, None)
-        return cls._unordered(Table.whole(source, len(items)), text + ")")
+            # The same rows, without the Python.
+            return cls._unordered(containers.as_table(tuple(items.tensors)), text + ")")
+        return cls._unordered(Table.whole(Tree.of(ItemSource(items, collate))), text + ")")
 
     def __len__(self) -> int:
         """The rows in an epoch."""
@@ -114,14 +93,14 @@ class Dataset(Rows):
             if not all(
                 b is None or hasattr(b, "__index__") for b in (key.start, key.stop, key.step)
             ):
-                raise TypeError(_checks.refusal("index", "a slice of integers", key))
-            bounds = [key.start, key.stop] + [key.step] * (key.step is not None)
+                raise TypeError(checks.refusal("index", "a slice of integers", key))
+            bounds = [key.start, key.stop] if key.step is None else [key.start, key.stop, key.step]
             label = ":".join("" if bound is None else str(bound) for bound in bounds)
             return self._subset(self._table.selection.subset(key), f"[{label}]")
         if type(key) is int and 0 <= key < len(self):
             return next(self._table.each_row([key]))
         if type(key) is not bool and hasattr(key, "__index__") and np.ndim(key) == 0:
-            return next(self._table.each_row(checked_places([key], len(self))))
+            return next(self._table.each_row(checked_indices([key], len(self))))
         selection = self._table.selection.subset(key)
         return self._subset(selection, f"[{selection.length} rows]")
 
@@ -132,14 +111,7 @@ class Dataset(Rows):
         array([1, 0])
         """
         self._require_unordered("column")
-        source = self._table.source
-        if not _sources.is_nested(source):
-            part = _structure.at(source, _structure.path_to(source, field))
-            return self._table._replace(source=part).take(np.arange(len(self)))
-        _sources.refuse_collate(source, "column")
-        blocks = map(self._table.take, self._blocks())
-        parts = [_structure.at(block, _structure.path_to(block, field)) for block in blocks]
-        return _views.stacked(parts) if parts else np.empty(0)
+        return self._table.column(field)
 
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
         """The subset for which `predicate` holds. It runs once, now, so `len` stays exact.
@@ -151,17 +123,9 @@ class Dataset(Rows):
         2
         """
         self._require_unordered("filter")
-        _checks.function("predicate", predicate)
-        batched, table = _checks.flag("batched", batched), self._table
-        kept = [np.empty(0, np.int64)]
-        for places in self._blocks():
-            if batched:
-                mask = _predicates.block_mask(predicate, table.take(places), len(places))
-            else:
-                mask = _predicates.row_mask(predicate, table.each_row(places))
-            kept.append(places[mask])
-        selection = table.selection.subset(np.concatenate(kept))
-        return self._subset(selection, f".filter({_checks.name_of(predicate)})")
+        checks.function("predicate", predicate)
+        selection = predicates.select(self._table, predicate, checks.flag("batched", batched))
+        return self._subset(selection, f".filter({checks.name_of(predicate)})")
 
     def split(self, sizes: Sequence[float], *, seed: int, stratify: Any = None) -> list[Self]:
         """Disjoint random subsets, fixed for good, each in the order of the rows.
@@ -174,7 +138,7 @@ class Dataset(Rows):
         [8, 2]
         """
         self._require_unordered("split")
-        seed, counts = _checks.seed(seed), _splits.part_sizes(sizes, len(self))
+        seed, counts = checks.seed(seed), splits.part_sizes(sizes, len(self))
         selection = self._table.selection
         if self._table.rows_share_data():
             shared = "overlapping windows" if self._table.has_windows() else "repeated rows"
@@ -183,10 +147,8 @@ class Dataset(Rows):
                 f"got {shared} in {self}. Split or slice first."
             )
         call = f".split({counts}, seed={seed}{'' if stratify is None else ', stratify=...'})"
-        return [
-            self._subset(selection.subset(places), f"{call}[{number}]")
-            for number, places in enumerate(_splits.deal(counts, seed, stratify))
-        ]
+        parts = map(selection.subset, splits.deal(counts, split_order(len(self), seed), stratify))
+        return [self._subset(part, f"{call}[{number}]") for number, part in enumerate(parts)]
 
     def windows(self, length: int, *, stride: int = 1) -> Self:
         """Make each row a window of `length` consecutive rows, `stride` apart. Nothing is copied.
@@ -195,9 +157,9 @@ class Dataset(Rows):
         [[0, 1, 2], [2, 3, 4]]
         """
         self._require_unordered("windows")
-        if (length := _checks.integer("length", length, 1)) > len(self):
+        if (length := checks.integer("length", length, 1)) > len(self):
             raise ValueError(f"length must be at most the {len(self)} rows of {self}, got {length}")
-        stride = _checks.integer("stride", stride, 1)
+        stride = checks.integer("stride", stride, 1)
         rows = self._table.selection.as_range
         if rows is None:
             raise ValueError(
@@ -214,9 +176,9 @@ class Dataset(Rows):
         >>> Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
         (array([11, 12]), array([1, 2]))
         """
-        index = _core.RangeSource(range(self._table.source_length))
-        source = _sources.with_field(self._table.source, "index", index)
-        return self._of(self._table._replace(source=source), self._order, f"{self}.with_index()")
+        index = RangeSource(range(self._table.source_length))
+        sources = with_field(self._table.sources, "index", index)
+        return self._of(self._table._replace(sources=sources), self._order, f"{self}.with_index()")
 
     def shuffle(
         self, buffer_size: int | None = None, *, seed: int, reshuffle_each_iteration: bool = True
@@ -237,9 +199,9 @@ class Dataset(Rows):
         array([1, 1, 1])
         """
         self._require_unordered("resample")
-        weights = _checks.weights(weights, len(self), "row")
-        seed, replace = _checks.seed(seed), _checks.flag("replace", replace)
-        count = len(self) if count is None else _checks.integer("count", count, 1)
+        weights = checks.weights(weights, len(self), "row")
+        seed, replace = checks.seed(seed), checks.flag("replace", replace)
+        count = len(self) if count is None else checks.integer("count", count, 1)
         if not replace and count > (positive := np.count_nonzero(weights)):
             raise ValueError(
                 f"count must be at most {positive}, the rows of positive weight, "
@@ -248,19 +210,14 @@ class Dataset(Rows):
         call = (
             f"resample(weights, seed={seed}, count={count}{'' if replace else ', replace=False'})"
         )
-        return self._reordered(_orders.Resample(weights, seed, count, replace), call)
+        return self._reordered(weighted.Resample(weights, seed, count, replace), call)
 
-    def _each_row(self, cursor: _core.Cursor, epoch: int) -> Iterator[Any]:
-        for block in _core.read_chunks(cursor, epoch, self._table.block_rows()):
-            yield from self._table.each_row(block.tickets)
-
-    def _blocks(self) -> Iterator[_sources.Indices]:
-        size = self._table.block_rows()
-        for start in builtins.range(0, len(self), size):
-            yield np.arange(start, min(start + size, len(self)))
+    def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
+        for block in stream_cursors.read_chunks(cursor, epoch, self._table.block_rows()):
+            yield from self._table.each_row(block.indices % checks.MAX_ROWS)
 
     def _require_unordered(self, action: str) -> None:
-        if not isinstance(self._order, _orders.InOrder):
+        if not isinstance(self._order, InOrder):
             raise ValueError(
                 f"{action} needs rows that are not yet shuffled, resampled, repeated or mixed, "
                 f"got {self}. Choose rows first, then order them."
@@ -268,7 +225,7 @@ class Dataset(Rows):
 
     @classmethod
     def _unordered(cls, table: Table, text: str) -> Self:
-        return cls._of(table, _orders.InOrder(table.selection.length), text)
+        return cls._of(table, InOrder(table.selection.length), text)
 
     def _subset(self, selection: Selection, call: str) -> Self:
         return self._unordered(self._table._replace(selection=selection), self._text + call)

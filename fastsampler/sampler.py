@@ -5,19 +5,23 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from fastsampler import _batching, _checks, _ranks, _stages
-from fastsampler._delivery import Delivery
-from fastsampler._epoch import Epoch
-from fastsampler._pipeline import Pipeline
-from fastsampler._prefetch import Prefetch
-from fastsampler._seeds import stage_key
-from fastsampler.batch_sampler import BatchSampler, index_pipeline
-from fastsampler.image._program import Layout
-from fastsampler.image._stage import Augment
-from fastsampler.image.ops import Op
+from fastsampler._base import checks
+from fastsampler._batching.batcher import Epochs
+from fastsampler._engine import ranks
+from fastsampler._engine.base_sampler import BaseSampler
+from fastsampler._engine.epoch_view import Epoch
+from fastsampler._engine.pipeline import Pipeline, Prefetch
+from fastsampler._frameworks.batch_sampler import BatchSampler, index_pipeline
+from fastsampler._transforms.transform import Map, Transform
+from fastsampler.image._augment import Augment
+from fastsampler.image._compiler import Layout
+from fastsampler.image._op import Op
+
+MAX_DEPTH = 1 << 16
+MAX_THREADS = 1 << 10
 
 
-class Sampler(Delivery):
+class Sampler(BaseSampler):
     """Batches, and a position in them. `Dataset.batch` and `Stream.batch` make one.
 
     Each loop is one epoch, and the batch at (epoch, step) depends only on the pipeline and its
@@ -36,7 +40,7 @@ class Sampler(Delivery):
         >>> [s.next_batch().tolist() for _ in range(3)], s.position
         ([[0, 1], [2], [0, 1]], Position(epoch=1, step=1))
         """
-        return self._feed.next_batch()
+        return self._runner.next_batch()
 
     def epoch(self, epoch: int) -> Epoch:
         """The batches of one epoch, any number of times, without moving the position.
@@ -45,8 +49,8 @@ class Sampler(Delivery):
         """
         view = self._last_view  # s.epoch(k)[i] in a loop should cost no more than the batch
         if view is None or epoch is not view.number:
-            number = _checks.integer("epoch", epoch, 0)
-            view = self._last_view = Epoch(self._pipeline, number, view)
+            number = checks.integer("epoch", epoch, 0)
+            view = self._last_view = Epoch(self._compiled, number, view)
         return view
 
     def steps_per_epoch(self, steps: int) -> "Sampler":
@@ -57,8 +61,8 @@ class Sampler(Delivery):
         >>> [[int(b[0]) for b in s] for _ in range(3)]
         [[0, 1], [2, 0], [1, 2]]
         """
-        steps = _checks.integer("steps", steps, 1)
-        return self._anew(self._pipeline.recut(f"steps_per_epoch({steps})", steps, None))
+        steps = checks.integer("steps", steps, 1)
+        return self._regrouped(Epochs(steps=steps), f"steps_per_epoch({steps})")
 
     def repeat(self, count: int | None = None) -> "Sampler":
         """Join `count` epochs into one, or all from the current one on. The batches stay the same.
@@ -67,9 +71,9 @@ class Sampler(Delivery):
         >>> [b.tolist() for b in Dataset.range(5).batch(3).repeat(2)]
         [[0, 1, 2], [3, 4], [0, 1, 2], [3, 4]]
         """
-        if count is not None and (count := _checks.integer("count", count, 1)) == 1:
+        if count is not None and (count := checks.integer("count", count, 1)) == 1:
             return self
-        return self._anew(self._pipeline.recut(f"repeat({count or ''})", None, count))
+        return self._regrouped(Epochs(repeats=count), f"repeat({count or ''})")
 
     def distribute(self, rank: int | None = None, world_size: int | None = None) -> "Sampler":
         """Give only this rank's contiguous share of every batch; the batch size is the global one.
@@ -82,34 +86,28 @@ class Sampler(Delivery):
         >>> [b.tolist() for b in Dataset.range(8).batch(4).distribute(1, 2)]
         [[2, 3], [6, 7]]
         """
-        pipeline, given = self._pipeline, None
-        if pipeline.find_ranks is not None:
+        pipeline = self._pipeline
+        if pipeline.ranks is not None:
             raise ValueError(f"distribute must be called once, got it again on {self}")
-        if rank is not None or world_size is not None:
-            given = _ranks.checked(rank, world_size)
-            _batching.check_shares(pipeline.order, pipeline.size, pipeline.remainder, given[1])
-        call = f"distribute{given or '()'}"
-        return self._anew(pipeline.then(call, find_ranks=_ranks.RankFinder(given)))
+        if rank is None and world_size is None:
+            return self._anew(pipeline._replace(ranks="look up"), "distribute()")
+        given = ranks.checked(rank, world_size)
+        pipeline.batcher.check_shares(pipeline.order, given[1])
+        return self._anew(pipeline._replace(ranks=given), f"distribute{given}")
 
     def map(self, fn: Callable[..., Any]) -> "Sampler":
         """Give `fn(batch)` for each of this rank's batches. A tuple is spread into arguments.
 
         Under `prefetch` it runs on several threads at once, so it should keep no state.
         """
-        stage, call = _stages.Map(_checks.function("fn", fn)), f"map({_checks.name_of(fn)})"
-        return self._anew(self._pipeline.with_stage("map", call, stage, typed_fields=None))
+        return self._anew(self._with(Map(fn)), f"map({checks.name_of(fn)})")
 
     def random_map(self, fn: Callable[..., Any], *, seed: int) -> "Sampler":
         """As `map`, and `fn` gets `rng=`: a NumPy Generator keyed by seed, epoch, step and rank."""
-        from fastsampler._random_map import RandomMap
+        from fastsampler._transforms.random_map import RandomMap
 
-        pipeline, seed = self._pipeline, _checks.seed(seed)
-        key = stage_key(seed, "random_map", pipeline.stage_kinds.count("random_map"))
-        stage = RandomMap(_checks.function("fn", fn), key)
-        call = f"random_map({_checks.name_of(fn)}, seed={seed})"
-        return self._anew(
-            pipeline.with_stage("random_map", call, stage, typed_fields=None, random_stages=True)
-        )
+        transform = RandomMap(fn, seed, self._pipeline.count_transforms(RandomMap.kind))
+        return self._anew(self._with(transform), f"random_map({checks.name_of(fn)}, seed={seed})")
 
     def augment(
         self,
@@ -132,25 +130,15 @@ class Sampler(Delivery):
         >>> s.augment(fs.image.RandomCrop(24), seed=0, layout="HWC->CHW").next_batch().shape
         (4, 3, 24, 24)
         """
-        pipeline = self._pipeline
-        if "to_torch" in pipeline.stage_kinds:
+        if self._pipeline.count_transforms("to_torch"):
             raise ValueError(f"augment must come before to_torch, got it after {self}")
-        stage = Augment(
-            ops, seed, pipeline.stage_kinds.count("augment"), layout, dtype, field, masks
+        ordinal = self._pipeline.count_transforms(Augment.kind)
+        transform = Augment(ops, seed, ordinal, layout, dtype, field, masks)
+        name = None if transform.dtype is None else transform.dtype.name
+        arguments = checks.arguments_text(
+            *ops, seed=seed, layout=layout, field=field or None, masks=masks or None, dtype=name
         )
-        typed = None if pipeline.typed_fields is None else stage.typed(pipeline.typed_fields)
-        fused = None if pipeline.stages or typed is None else stage.fused(pipeline.source)
-        return self._anew(
-            pipeline.with_stage(
-                "augment",
-                stage.text,
-                stage if fused is None else None,
-                source=pipeline.source if fused is None else fused,
-                typed_fields=typed,
-                random_stages=pipeline.random_stages or stage.random,
-                marked=pipeline.marked or stage.needs_passes,
-            )
-        )
+        return self._anew(self._with(transform), f"augment({arguments})")
 
     def prefetch(self, depth: int | None = None, *, threads: int | None = None) -> "Sampler":
         """Work up to about `depth` batches ahead on up to `threads` threads, in order.
@@ -158,22 +146,21 @@ class Sampler(Delivery):
         Batches, errors and saved states are those of the plain loop. Threads start at the first
         batch and end with the loop; batches too cheap to hand over are made without them.
         """
-        prefetch = Prefetch(depth, threads, len(self._pipeline.stages))
-        options = [str(depth)] * (depth is not None) + [f"{threads=}"] * (threads is not None)
-        pipeline = self._pipeline.then(f"prefetch({', '.join(options)})", prefetch=prefetch)
-        return Sampler(pipeline, self._tracker)
+        depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
+        threads = None if threads is None else checks.integer("threads", threads, 1, MAX_THREADS)
+        prefetch = Prefetch(depth, threads, len(self._pipeline.transforms))
+        text = f"{self}.prefetch({checks.arguments_text(depth, threads=threads)})"
+        return Sampler(self._pipeline._replace(prefetch=prefetch), text, self._tracker)
 
     def to_torch(self, device: Any = None) -> "Sampler":
         """Give tensors: without a copy on the CPU, and through pinned memory to a CUDA device.
 
         Strings pass through as lists. Any other field that cannot be a tensor is an error.
         """
-        from fastsampler._torch import ToTorch
+        from fastsampler._transforms.tensors import ToTorch
 
-        stage = ToTorch(device, self._pipeline.typed_fields)
-        call = f"to_torch({'' if device is None else repr(str(device))})"
-        pipeline = self._pipeline.with_stage("to_torch", call, stage, typed_fields=None)
-        return Sampler(pipeline, self._tracker)
+        text = f"{self}.to_torch({'' if device is None else repr(str(device))})"
+        return Sampler(self._with(ToTorch(device)), text, self._tracker)
 
     def as_batch_sampler(self) -> BatchSampler:
         """Lists of row indices, for `DataLoader(dataset, batch_sampler=...)`.
@@ -182,13 +169,26 @@ class Sampler(Delivery):
         >>> list(Dataset.range(5)[1:].batch(3).as_batch_sampler())
         [[1, 2, 3], [4]]
         """
-        return BatchSampler(index_pipeline(self._pipeline), self._tracker)
+        return BatchSampler(
+            index_pipeline(self._pipeline), f"{self}.as_batch_sampler()", self._tracker
+        )
 
-    def _anew(self, pipeline: Pipeline) -> "Sampler":
+    def _with(self, transform: Transform) -> Pipeline:
+        pipeline = self._pipeline._replace(transforms=(*self._pipeline.transforms, transform))
+        pipeline.specs()  # what the transform cannot take is refused now, if that can be told
+        return pipeline
+
+    def _regrouped(self, epochs: Epochs, call: str) -> "Sampler":
+        if self._compiled.endless and epochs.steps is None:
+            return self._anew(self._pipeline, call)
+        if self._compiled.steps == 0 and epochs.repeats is None:
+            raise ValueError(f"{call} needs at least 1 batch an epoch, got 0 rows in {self}")
+        return self._anew(self._pipeline._replace(epochs=(*self._pipeline.epochs, epochs)), call)
+
+    def _anew(self, pipeline: Pipeline, call: str) -> "Sampler":
         if self._tracker.placed:
-            call = pipeline.text.removeprefix(self._pipeline.text)
             raise ValueError(
-                f"{call} makes a new pipeline at (0, 0), losing the position that was set. "
+                f".{call} makes a new pipeline at (0, 0), losing the position that was set. "
                 "Build the whole pipeline first, then call load_state_dict or set_epoch."
             )
-        return Sampler(pipeline)
+        return Sampler(pipeline, f"{self}.{call}")

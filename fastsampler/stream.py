@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
-from fastsampler import _checks, _core, _structure
-from fastsampler._rows import Rows
-from fastsampler._stream_orders import MOST_ROWS_AHEAD, Filtered, Yielded
+from fastsampler._base import checks, trees
+from fastsampler._base_dataset import BaseDataset
+from fastsampler._core import Cursor
+from fastsampler._orders.stream_cursors import read_chunks
+from fastsampler._orders.streams import MAX_ROWS_AHEAD, Filtered, Yielded
 
 
-class Stream(Rows):
+class Stream(BaseDataset):
     """Rows from `make_rows()`, which must return a fresh iterable each epoch.
 
     Every row must have the structure, dtypes and shapes of the first. Rows are copied as they
@@ -23,7 +25,7 @@ class Stream(Rows):
 
     def __init__(self, make_rows: Callable[[], Iterable[Any]]) -> None:
         self._order = Yielded(_maker("make_rows", make_rows), chunked=False)
-        self._text = f"Stream({_checks.name_of(make_rows)})"
+        self._text = f"Stream({checks.name_of(make_rows)})"
 
     @classmethod
     def from_chunks(cls, make_chunks: Callable[[], Iterable[Any]]) -> Self:
@@ -33,7 +35,7 @@ class Stream(Rows):
         [[0, 1], [2, 3]]
         """
         order = Yielded(_maker("make_chunks", make_chunks), chunked=True)
-        return cls._of(None, order, f"Stream.from_chunks({_checks.name_of(make_chunks)})")
+        return cls._of(None, order, f"Stream.from_chunks({checks.name_of(make_chunks)})")
 
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
         """The rows for which `predicate` holds, asked anew each epoch.
@@ -41,15 +43,12 @@ class Stream(Rows):
         A tuple is spread into arguments. With `batched`, the predicate gets blocks of rows and
         returns a boolean mask.
         """
-        _checks.function("predicate", predicate)
-        order, call = self._order, f"filter({_checks.name_of(predicate)})"
-        if (
-            not _checks.flag("batched", batched)
-            and isinstance(order, Yielded)
-            and not order.chunked
-        ):
+        checks.function("predicate", predicate)
+        order, call = self._order, f"filter({checks.name_of(predicate)})"
+        batched = checks.flag("batched", batched)
+        if isinstance(order, Yielded) and not order.chunked and not batched:
             # Rows are judged as they were yielded, so that malformed ones can be thrown out.
-            return self._reordered(Yielded(order.make, False, (*order.predicates, predicate)), call)
+            return self._reordered(Yielded(order.make, False, (*order.filters, predicate)), call)
         return self._reordered(Filtered(order, predicate, batched), call)
 
     def shuffle(
@@ -58,13 +57,13 @@ class Stream(Rows):
         """The buffered shuffle, holding `buffer_size` rows. It gives the order a Dataset's does."""
         return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
 
-    def _each_row(self, cursor: _core.Cursor, epoch: int) -> Iterator[Any]:
-        for block in _core.read_chunks(cursor, epoch, MOST_ROWS_AHEAD):
-            yield from _structure.each_row(block.chunk)
+    def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
+        for block in read_chunks(cursor, epoch, MAX_ROWS_AHEAD):
+            yield from trees.each_row(block.chunk)
 
 
 def _maker(name: str, make: Any) -> Callable[[], Iterable[Any]]:
     if not callable(make):
         allowed = "a function that returns a fresh iterable each epoch, such as `lambda: rows`"
-        raise TypeError(_checks.refusal(name, allowed, make))
+        raise TypeError(checks.refusal(name, allowed, make))
     return make  # type: ignore[no-any-return]

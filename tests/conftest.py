@@ -5,18 +5,18 @@ from pathlib import Path
 import pytest
 
 import fastsampler as fs
-from fastsampler import _core
+from fastsampler._base.backend import backends, use_backend
 
 # For the benchmarks. Last, so that the source tree does not hide an installed fastsampler.
 sys.path.append(str(Path(__file__).parent.parent))
 
 
-@pytest.fixture(params=_core.backends())
+@pytest.fixture(params=backends())
 def backend(request):
     before = fs.backend()
-    _core.use_backend(request.param)
+    use_backend(request.param)
     yield request.param
-    _core.use_backend(before)
+    use_backend(before)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from helpers import assert_same, joined
 from image_oracle import augment, build
 
 import fastsampler as fs
-from fastsampler import _core
+from fastsampler._base.backend import backends, use_backend
 from fastsampler.image import Normalize, Standardize
 
 
@@ -118,12 +118,12 @@ def test_pixels_agree_with_numpy_fused_or_not_on_every_backend(first):
         rtol = 0 if scale == 255 else tolerance
         np.testing.assert_allclose(images, expected * scale, rtol, tolerance, err_msg=str(seed))
         try:
-            for name in _core.backends():
-                _core.use_backend(name)
+            for name in backends():
+                use_backend(name)
                 for fused in (True, False):
                     assert case.run(fused)[0].tobytes() == images.tobytes(), (seed, name, fused)
         finally:
-            _core.use_backend(before)
+            use_backend(before)
 
 
 def converted(images, *ops, **options):

@@ -11,7 +11,7 @@ import pytest
 from helpers import eventually, flat, linux_only, lists, run_script, thread_ids
 
 import fastsampler as fs
-from fastsampler import _prefetch
+from fastsampler._engine import compile as compiling
 from fastsampler.image import Normalize, RandomCrop, RandomFlip
 
 R = fs.Dataset.range
@@ -21,6 +21,18 @@ IMAGES = np.random.default_rng(0).integers(256, size=(2000, 32, 32, 3), dtype=np
 def native():
     batches = fs.Dataset(IMAGES).with_index().shuffle(seed=0).batch(48)
     return batches.augment(RandomCrop(32, 4), RandomFlip(), Normalize(0.5, 0.2), seed=0)
+
+
+def test_a_second_augment_stays_on_native_threads():
+    def twice():
+        return native().augment(RandomFlip(), fs.image.Cutout(9), seed=0)
+
+    loop, expected = iter(twice().prefetch(threads=2)), sums(twice())
+    seen = [next(loop) for _ in range(20)]
+    assert "fastsampler" not in [thread.name for thread in threading.enumerate()]
+    assert sums([*seen, *loop]) == expected
+    apart = native().map(lambda *batch: batch).augment(RandomFlip(), fs.image.Cutout(9), seed=0)
+    assert sums(apart) == expected
 
 
 def with_python():
@@ -37,7 +49,7 @@ both_kinds = pytest.mark.parametrize("make", [native, with_python])
 @both_kinds
 @pytest.mark.parametrize(("depth", "threads"), [(None, None), (1, 1), (3, 2), (16, 8)])
 def test_any_number_of_threads_gives_the_same_bytes(monkeypatch, make, depth, threads):
-    monkeypatch.setattr(_prefetch, "usable_processors", lambda: 9)
+    monkeypatch.setattr(compiling, "usable_processors", lambda: 9)
     plain, ahead = make(), make().prefetch(depth, threads=threads)
     for _ in range(2):
         assert sums(ahead) == sums(plain)
@@ -89,7 +101,7 @@ def test_a_users_own_reader_is_by_default_called_one_at_a_time():
 
 
 def test_a_users_own_reader_also_takes_turns_when_mixed_with_a_stream(monkeypatch):
-    monkeypatch.setattr(_prefetch, "usable_processors", lambda: 4)
+    monkeypatch.setattr(compiling, "usable_processors", lambda: 4)
     items = fs.Dataset.from_items(FileReader())
     mixed = fs.mix([items, fs.Stream(lambda: range(60, 70))], seed=0).batch(3)
     loops = zip(mixed.prefetch(), items.batch(3).repeat(), strict=False)

@@ -10,6 +10,11 @@ from scipy.stats import chi2, chisquare
 
 import fastsampler as fs
 from fastsampler import _core
+from fastsampler._batching.fixed import FixedSize
+from fastsampler._engine.loaders import Loader
+from fastsampler._orders.shuffles import InOrder
+from fastsampler._sources.blocks import Schema
+from fastsampler._sources.readers import RangeReader
 
 
 def test_all_orders_of_4_rows_are_equally_likely_over_seeds():
@@ -43,10 +48,10 @@ def test_the_buffer_has_the_distribution_of_the_plain_procedure():
 
 def cipher_rows(n, key, epoch, rounds):
     """The first rows of a permutation whose cipher may be weakened."""
-    rows = _core.InOrderCursor(_core.Schema(), False, n)
-    cursor = _core.PermutationCursor(rows, False, key, True, 1, *rounds)
-    planner = _core.IndexedPlanner(cursor, None, False, 2**16, "keep", 1, False, 0, 1)
-    return _core.Reader(planner, _core.RangeSource(range(n)), ()).fetch(epoch, 0).batch
+    cursor = _core.PermutationCursor(_core.InOrderCursor(Schema(), n), key, True, 1, *rounds)
+    planner = FixedSize(2**16, "keep").open(InOrder(n), cursor, None, (0, 1))
+    loader = Loader(planner, RangeReader([range(n)]), (), ())
+    return loader.make(planner.plan(epoch, 0)).batch
 
 
 def least_p_value(n, rounds=()):

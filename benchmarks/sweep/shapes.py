@@ -57,7 +57,16 @@ def fields(count: int, data: Data) -> Workload:
 
 def layout(name: str, columns: int, data: Data) -> Workload:
     array = noise(data.rows(2_000_000 // columns), columns, dtype=np.float32)
-    return _gather(with_ids(_LAYOUTS[name](data, array)))
+    pair = with_ids(_LAYOUTS[name](data, array))
+    if pair[0].dtype.isnative:
+        return _gather(pair)
+    # Frameworks take only native byte order, so NumPy must give that too.
+    batches = numpy_rows.take(pair, BATCH)
+    contenders = {
+        OURS: lambda: shuffled(*pair),
+        "numpy take": lambda: numpy_rows.mapped(batches, lambda b: (b[0].astype(np.float32), b[1])),
+    }
+    return Workload(contenders, [Faster(1)])
 
 
 WORKLOADS = {

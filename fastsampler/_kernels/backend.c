@@ -1,9 +1,9 @@
 /* Every kernel, compiled once for each instruction set under the name FS_BACKEND. */
-#include "augment.h"
-#include "exchange.h"
-#include "gather.h"
-#include "shuffle.h"
-#include "weights.h"
+#include "core/exchange.h"
+#include "core/shuffle.h"
+#include "image/augment.h"
+#include "orders/weights.h"
+#include "sources/gather.h"
 
 const fs_kernels FS_BACKEND = {
     .draw_slots = draw_slots,
@@ -11,6 +11,7 @@ const fs_kernels FS_BACKEND = {
     .widen_table = widen_table,
     .encipher = encipher,
     .count_up = count_up,
+    .mask_and_add = mask_and_add,
     .locate = locate,
     .survey = survey,
     .build_alias = build_alias,
@@ -19,4 +20,5 @@ const fs_kernels FS_BACKEND = {
     .exchange = exchange,
     .gather = gather,
     .augment = augment,
+    .image_ops = image_ops,
 };

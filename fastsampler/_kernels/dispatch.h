@@ -1,6 +1,5 @@
 /* The backends that were built and that this processor can run; NULL for the others. */
-#ifndef FS_DISPATCH_H
-#define FS_DISPATCH_H
+#pragma once
 
 #include "kernels.h"
 
@@ -30,5 +29,3 @@ static const fs_kernels *fs_usable_avx512(void) {
 #endif
     return NULL;
 }
-
-#endif

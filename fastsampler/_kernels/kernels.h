@@ -1,12 +1,10 @@
 /* What a backend offers the core. Kernels trust their arguments: the core checks them. */
-#ifndef FS_KERNELS_H
-#define FS_KERNELS_H
+#pragma once
 
-#include "compiler.h"
+#include "base/compiler.h"
 
 #define FS_MAX_DIMS 64
 #define FS_CIPHER_ROUNDS 12
-#define FS_PARITY_BIT 62 /* where a ticket carries the parity of its pass */
 
 /* A permutation of 0..length-1. */
 typedef struct {
@@ -28,14 +26,15 @@ typedef struct {
     ptrdiff_t part_count;
     ptrdiff_t row_bytes, run;
     ptrdiff_t window; /* if a row is so many runs, those of consecutive rows of the parts */
-    int swapped; /* the size of its numbers, if they are in the other byte order */
     int dims;
     ptrdiff_t shape[FS_MAX_DIMS], strides[FS_MAX_DIMS];
 } fs_array;
 
 /* The rows of one batch, and what their random draws are keyed by. */
 typedef struct {
-    const int64_t *rows, *tickets;
+    const int64_t *rows;    /* in the source */
+    const int64_t *indices; /* in the dataset; the bits above `index_bits` count passes */
+    int index_bits;
     ptrdiff_t count;
     ptrdiff_t known; /* rows beyond `count` belong to the next batch, and may be prefetched */
     int consecutive;
@@ -48,17 +47,38 @@ typedef struct {
 enum { FS_UINT8, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
 enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE };
 
+/* One op of an image program, with the ops inside it. */
+typedef struct fs_instruction {
+    ptrdiff_t opcode;       /* its place in `image_ops` */
+    uint64_t number;        /* its place in the program, which keys its draws */
+    const void *parameters; /* the op's own struct */
+    const struct fs_instruction *inner;
+    ptrdiff_t inner_count;
+} fs_instruction;
+
+struct run_state;
+
+typedef struct {
+    const char *name, *members; /* of the struct of its parameters, as written in C */
+    int (*run)(struct run_state *run, const fs_instruction *op);
+    int moves_masks;
+} fs_op;
+
 /* An image program and the images that it was compiled for. */
 typedef struct {
-    const double *code;
+    const fs_instruction *root;
     uint64_t key;
     int is_mask;
     ptrdiff_t channels, height, width;
     ptrdiff_t channel_stride, row_stride, pixel_stride;
-    ptrdiff_t most_pixels; /* of any image on the way */
+    ptrdiff_t max_pixels; /* of any image on the way */
     int type, out_type, out_planar;
     ptrdiff_t item, out_bytes;
 } fs_program;
+
+/* Writes one field of a batch, and returns a status. */
+typedef int (*fs_task_kernel)(char *out, const fs_array *array, const fs_batch *batch,
+                              const void *parameters);
 
 typedef struct {
     void (*draw_slots)(int64_t *out, ptrdiff_t count, uint64_t key, int64_t place, int64_t fill,
@@ -67,6 +87,8 @@ typedef struct {
     void (*widen_table)(int64_t *out, const uint16_t *table, ptrdiff_t count);
     void (*encipher)(int64_t *out, ptrdiff_t count, const fs_cipher *cipher, int64_t place);
     void (*count_up)(int64_t *out, ptrdiff_t count, int64_t first);
+    void (*mask_and_add)(int64_t *out, const int64_t *in, ptrdiff_t count, int64_t mask,
+                         int64_t addend);
     void (*locate)(int64_t *out, const fs_array *array, const int64_t *rows, ptrdiff_t count);
     uint64_t (*survey)(const int64_t *rows, ptrdiff_t count, int *consecutive);
     void (*build_alias)(uint64_t *table, const double *weights, ptrdiff_t length, int64_t *work);
@@ -75,9 +97,6 @@ typedef struct {
     void (*race)(double *times, const double *weights, ptrdiff_t count, uint64_t key);
     void (*exchange)(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
                      ptrdiff_t count, ptrdiff_t bytes);
-    void (*gather)(char *out, const fs_array *array, const fs_batch *batch);
-    int (*augment)(char *out, const fs_array *array, const fs_batch *batch,
-                   const fs_program *program);
+    fs_task_kernel gather, augment;
+    const fs_op *image_ops; /* the last has no name */
 } fs_kernels;
-
-#endif

@@ -30,7 +30,7 @@ class StoredDtype:
         self.code = code
         self.byte_order: object = "="
 
-    def set_state(self, state: Any) -> None:
+    def __setstate__(self, state: Any) -> None:
         self.byte_order = state[1]
 
     def build(self) -> np.dtype[Any]:
@@ -46,7 +46,7 @@ class StoredArray:
     ) -> None:
         self.data, self.dtype, self.shape, self.order, self.axes = data, dtype, shape, order, axes
 
-    def set_state(self, state: Any) -> None:
+    def __setstate__(self, state: Any) -> None:
         _version, self.shape, self.dtype, fortran_order, self.data = state
         self.order = "F" if fortran_order else "C"
 

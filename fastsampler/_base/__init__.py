@@ -1,0 +1,1 @@
+"""What every layer uses: specs, trees, validation, seeds, the memory pool and the backend."""

@@ -1,0 +1,31 @@
+cimport numpy as cnp
+from cpython.object cimport PyObject
+from libc.stdint cimport int64_t
+
+from fastsampler._base.kernels cimport FS_MAX_DIMS
+
+cdef enum:
+    MAX_SPARES = 16
+
+
+cdef class Pool:
+    cdef object spec
+    cdef cnp.dtype dtype
+    cdef int dims
+    cdef cnp.npy_intp shape[FS_MAX_DIMS]
+    cdef Py_ssize_t row_bytes, max_rows, spare_count, spare_bytes
+    cdef bint holds_objects
+    cdef PyObject* spares[MAX_SPARES + 1]  # a list would reallocate as it empties and fills
+
+    cdef cnp.ndarray allocate(self, Py_ssize_t count)
+
+
+cdef class Scratch:
+    cdef int64_t* data
+    cdef Py_ssize_t capacity
+
+    cdef int64_t* room(self, Py_ssize_t count) except NULL
+
+
+cdef inline int64_t* int64_data(cnp.ndarray array) noexcept:
+    return <int64_t*>cnp.PyArray_DATA(array)

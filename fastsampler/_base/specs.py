@@ -1,0 +1,32 @@
+"""The type of a field."""
+
+import math
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Indices: TypeAlias = NDArray[np.int64]
+
+GUESSED_ROW_BYTES = 1 << 14
+
+
+class FieldSpec(NamedTuple):
+    """A field's dtype and the shape of one row, with None for an axis whose length varies.
+
+    `dtype` is None where batches are not NumPy arrays of a type that is known beforehand.
+    """
+
+    dtype: np.dtype[Any] | None
+    shape: tuple[int | None, ...] = ()
+
+    @property
+    def row_bytes(self) -> int:
+        """The size of a row, or a cautious guess where the spec does not settle it."""
+        if self.dtype is None or None in self.shape:
+            return GUESSED_ROW_BYTES
+        return self.dtype.itemsize * math.prod(self.shape)  # type: ignore[arg-type]
+
+
+INDEX_SPEC = FieldSpec(np.dtype(np.int64))

@@ -1,0 +1,116 @@
+"""Fields as users arrange them: one alone, or several in tuples and dicts, nested or not."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from fastsampler._base.tree_walk import flatten, map_leaves, unflatten
+
+Path: TypeAlias = tuple[Any, ...]  # the positions and keys that lead to a field
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Tree(NamedTuple, Generic[T]):
+    """One value for each field, such as its source or its spec, and how the fields are nested.
+
+    >>> Tree.of({"x": (1, 2), "y": 3})
+    Tree(structure={'x': (None, None), 'y': None}, leaves=(1, 2, 3))
+    """
+
+    structure: Any
+    leaves: tuple[T, ...]
+
+    @staticmethod
+    def of(nested: object) -> "Tree[Any]":
+        return Tree(*flatten(nested))
+
+    def nested(self) -> Any:
+        return unflatten(self.structure, self.leaves)
+
+    def map(self, function: Callable[[T], U]) -> "Tree[U]":
+        return Tree(self.structure, tuple(map(function, self.leaves)))
+
+    def replaced(self, by_number: Mapping[int, T]) -> "Tree[T]":
+        leaves = (by_number.get(number, leaf) for number, leaf in enumerate(self.leaves))
+        return Tree(self.structure, tuple(leaves))
+
+    def paths(self) -> list[Path]:
+        return _paths(self.structure)
+
+    def sketch(self, describe: Callable[[T], str] = lambda _: "array") -> str:
+        return _sketch(self.structure, map(describe, self.leaves))
+
+    def find(self, field: Any, argument: str = "field") -> Path:
+        """Resolve a key or a position, or a tuple of them that leads into nested fields."""
+        if self.structure is None and field == 0:
+            return ()
+        path, node = [], self.structure
+        for key in field if isinstance(field, tuple) else (field,):
+            keys = list(_keys(node))
+            if key not in keys:
+                if not (isinstance(key, int | np.integer) and -len(keys) <= key < len(keys)):
+                    raise ValueError(
+                        f"{argument} must be a position or key in {self.sketch()}, got {field!r}. "
+                        "Fields are the arrays that were given, not their columns."
+                    )
+                key = keys[key]
+            path.append(key)
+            node = node[key]
+        return tuple(path)
+
+    def select(self, field: Any) -> "Tree[T]":
+        node = self.nested()
+        for key in self.find(field):
+            node = node[key]
+        return Tree.of(node)
+
+
+def _keys(structure: Any) -> Iterable[Any]:
+    return range(len(structure)) if isinstance(structure, tuple) else structure or ()
+
+
+def _paths(structure: Any) -> list[Path]:
+    if structure is None:
+        return [()]
+    return [(key, *path) for key in _keys(structure) for path in _paths(structure[key])]
+
+
+def _sketch(structure: Any, texts: Iterator[str]) -> str:
+    if structure is None:
+        return next(texts)
+    if isinstance(structure, dict):
+        return f"{{{', '.join(f'{k!r}: {_sketch(v, texts)}' for k, v in structure.items())}}}"
+    items = ", ".join([_sketch(child, texts) for child in structure])
+    return f"({items},)" if len(structure) == 1 else f"({items})"
+
+
+def field_name(path: Path) -> str:
+    return "field " + "".join([f"[{key!r}]" for key in path]) if path else "the data"
+
+
+def with_field(nested: Any, name: str, value: object) -> Any:
+    """Add a field: last in a tuple, under `name` in a dict."""
+    if not isinstance(nested, Mapping):
+        return (*nested, value) if isinstance(nested, tuple) else (nested, value)
+    if name in nested:
+        raise ValueError(f"cannot add the field {name!r}: the data has one already. Rename yours.")
+    return {**nested, name: value}
+
+
+def take_rows(batch: object, rows: object) -> Any:
+    return map_leaves(lambda field: field[rows], batch)
+
+
+def each_row(batch: object) -> Iterator[Any]:
+    """The rows of a batch, each in the batch's structure."""
+    structure, fields = flatten(batch)
+    if structure is None:
+        return iter(fields[0])  # type: ignore[no-any-return]
+    return (unflatten(structure, row) for row in zip(*fields, strict=True))
+
+
+def spread(function: Callable[..., Any], batch: object, **options: Any) -> Any:
+    return function(*batch, **options) if isinstance(batch, tuple) else function(batch, **options)

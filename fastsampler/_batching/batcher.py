@@ -1,0 +1,53 @@
+"""The interface of a batcher, and the ways to regroup its steps into epochs."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple, TypeAlias
+
+from fastsampler._base import checks
+from fastsampler._batching.planners import Planner
+from fastsampler._core import Cursor
+from fastsampler._orders.order import Order
+from fastsampler._sources.readers import Reader
+
+Ranks: TypeAlias = tuple[int, int]  # rank, world size
+
+
+class Extent(NamedTuple):
+    """How long an epoch is. With no `steps` it is endless, or else ends when its rows do."""
+
+    steps: int | None
+    endless: bool
+
+
+class Batcher(ABC):
+    """Says which places of an order make each step."""
+
+    size: int
+    remainder: str
+
+    @abstractmethod
+    def extent(self, order: Order) -> Extent:
+        """It refuses an order that it cannot batch."""
+
+    @abstractmethod
+    def check_shares(self, order: Order, world_size: int) -> None:
+        """Refuse a set-up in which some rank could get no row of a batch."""
+
+    @abstractmethod
+    def open(self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks) -> Planner:
+        """A planner over the order's cursor. `selection` turns its indices into source rows."""
+
+
+class Epochs(NamedTuple):
+    """New epochs of `steps` batches; or else of `repeats` old ones; or else one endless epoch."""
+
+    steps: int | None = None
+    repeats: int | None = None
+
+    def extent(self, old: Extent) -> Extent:
+        if self.repeats is None or old.steps is None:
+            return Extent(self.steps, endless=self.steps is None and self.repeats is None)
+        return Extent(checks.integer("the steps of an epoch", self.repeats * old.steps, 0), False)
+
+    def describe(self) -> str:
+        return f"repeat({self.repeats})" if self.steps is None else f"steps_per_epoch({self.steps})"

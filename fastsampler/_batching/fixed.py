@@ -1,0 +1,60 @@
+"""Batches of a fixed size, and what becomes of the remainder."""
+
+from typing import Literal, get_args
+
+from fastsampler._base import checks
+from fastsampler._batching import planners
+from fastsampler._batching.batcher import Batcher, Extent, Ranks
+from fastsampler._core import Cursor
+from fastsampler._orders.order import Order
+from fastsampler._sources.readers import Reader
+
+Remainder = Literal["keep", "drop", "even", "pad"]
+REMAINDERS: tuple[Remainder, ...] = get_args(Remainder)
+
+
+class FixedSize(Batcher):
+    def __init__(self, size: int, remainder: Remainder) -> None:
+        self.size = checks.integer("size", size, 1)
+        self.remainder = checks.one_of("remainder", remainder, REMAINDERS)
+
+    def extent(self, order: Order) -> Extent:
+        if order.length is None:
+            if self.remainder == "even":
+                raise ValueError(
+                    'remainder must be "keep", "drop" or "pad" for rows with no len, got "even"'
+                )
+            return Extent(None, order.endless)
+        if self.remainder != "drop":
+            return Extent(-(-order.length // self.size), False)
+        if order.length < self.size:
+            raise planners.no_batch_left(order.length, self.size)
+        return Extent(order.length // self.size, False)
+
+    def check_shares(self, order: Order, world_size: int) -> None:
+        if world_size == 1 or order.length == 0:
+            return
+        working = [r for r in REMAINDERS if r == "pad" or self._smallest(order, r) >= world_size]
+        if self.remainder not in working:
+            rows = "an unknown number of" if order.length is None else order.length
+            names = " or ".join(f'"{name}"' for name in working)
+            raise ValueError(
+                f'remainder="{self.remainder}" could leave one of {world_size} ranks an empty '
+                f"batch: {rows} rows, global batch size {self.size}. Use {names}."
+            )
+
+    def open(
+        self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks
+    ) -> planners.Planner:
+        if order.streamed or (order.length is None and not order.endless):
+            return planners.SequentialPlanner(cursor, selection, self, self.extent(order), ranks)
+        return planners.IndexedPlanner(cursor, selection, self, self.extent(order), ranks)
+
+    def _smallest(self, order: Order, remainder: Remainder) -> int:
+        """The rows of the smallest batch; 0 where the remainder cannot be used at all."""
+        length, size = order.length, self.size
+        if length is None:
+            return size if remainder == "drop" or (remainder == "keep" and order.endless) else 0
+        if remainder == "drop":
+            return size if length >= size else 0
+        return length // -(-length // size) if remainder == "even" else (length - 1) % size + 1

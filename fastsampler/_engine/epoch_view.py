@@ -1,0 +1,49 @@
+"""One epoch of a sampler, to be read without moving its position."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+from fastsampler._base import checks
+from fastsampler._engine.compile import CompiledPipeline
+from fastsampler._engine.loop import PositionTracker, Runner
+
+
+class Epoch(Sequence[Any]):
+    """Each loop gives the same batches. Where there is a `len`, they can be taken by step too."""
+
+    def __init__(self, compiled: CompiledPipeline, number: int, last: Self | None = None) -> None:
+        self._compiled, self.number, self._steps = compiled, number, compiled.steps or 0
+        # Batches taken by step may come in any order, which working ahead would only slow.
+        self._peeks: Runner = (
+            Runner(compiled, PositionTracker(), works_ahead=False) if last is None else last._peeks
+        )
+
+    def __repr__(self) -> str:
+        return f"{self._compiled.text}.epoch({self.number})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Epoch, (self._compiled, self.number)
+
+    def __bool__(self) -> bool:
+        return self._compiled.steps != 0
+
+    def __iter__(self) -> Iterator[Any]:
+        tracker = PositionTracker()
+        tracker.set(self.number, 0, None)
+        return Runner(self._compiled, tracker).loop()
+
+    def __len__(self) -> int:
+        return self._compiled.known_steps()
+
+    def __getitem__(self, step: Any) -> Any:
+        if type(step) is int and 0 <= step < self._steps:
+            return self._peeks.batch_at(self.number, step)
+        steps = self._compiled.known_steps()
+        if isinstance(step, slice):
+            return [self[each] for each in range(steps)[step]]
+        if not hasattr(step, "__index__"):
+            raise TypeError(checks.refusal("step", "an integer or a slice", step))
+        if not -steps <= operator.index(step) < steps:
+            raise IndexError(checks.refusal("step", f"in {-steps}..{steps - 1}", step))
+        return self._peeks.batch_at(self.number, operator.index(step) % steps)

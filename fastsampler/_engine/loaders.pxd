@@ -1,0 +1,16 @@
+from libc.stdint cimport int64_t, uint64_t
+
+from fastsampler._batching.planners cimport Planner
+from fastsampler._sources.plans cimport Plan
+from fastsampler._sources.readers cimport Reader
+
+
+cdef class Loader:
+    cdef readonly Planner planner
+    cdef Reader reader
+    cdef tuple early, late  # the transforms that may run ahead, and those for the loop's thread
+    cdef int born  # the count of forks; a child must not touch its parent's threads
+
+    cpdef Plan make(self, Plan plan)
+    cdef Plan fetch(self, uint64_t epoch, int64_t step)
+    cdef int pause(self) except -1

@@ -1,0 +1,30 @@
+from typing import Self, final
+
+from fastsampler._batching.planners import Planner
+from fastsampler._engine.threads import ThreadPool
+from fastsampler._sources.plans import Plan
+from fastsampler._sources.readers import Reader
+from fastsampler._transforms.transform import Apply
+
+@final
+class CostGauge:
+    worthwhile: bool
+    def __new__(cls, least_nanoseconds: int, worthwhile: bool) -> Self: ...
+    def note(self, nanoseconds: int) -> None: ...
+
+class Loader:
+    planner: Planner
+    def __init__(
+        self, planner: Planner, reader: Reader, early: tuple[Apply, ...], late: tuple[Apply, ...]
+    ) -> None: ...
+    def make(self, plan: Plan) -> Plan: ...
+
+@final
+class ThreadPrefetcher(Loader):
+    def __init__(self, plain: Loader, pool: ThreadPool) -> None: ...
+
+@final
+class NativePrefetcher(Loader):
+    def __init__(
+        self, planner: Planner, reader: Reader, late: tuple[Apply, ...], depth: int, threads: int
+    ) -> None: ...

@@ -1,0 +1,65 @@
+"""The format of a saved state. Users keep these: every later release must still read format 1."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastsampler._base import checks
+from fastsampler._batching.batcher import Epochs
+from fastsampler._engine.pipeline import Pipeline
+
+FORMAT = 1
+
+_KEYS = ("format", "epoch", "step", "ended", "pipeline")
+
+
+def identity(pipeline: Pipeline) -> dict[str, Any]:
+    """What decides the global batches. World size, threads and stages do not."""
+    table, order = pipeline.table, pipeline.order
+    return {
+        "length": None if table is None else table.selection.length,
+        "subset": None if table is None else table.fingerprint(),
+        "order": order.describe(),
+        # As text, since some JSON readers round large numbers.
+        "seed": ", ".join(str(each.seed) for each in order.walk() if each.seed is not None),
+        "batch_size": pipeline.batcher.size,
+        "remainder": pipeline.batcher.remainder,
+        "epochs": ", ".join(map(Epochs.describe, pipeline.epochs)),
+    }
+
+
+def save(identity: dict[str, Any], epoch: int, step: int, ended: bool) -> dict[str, Any]:
+    return dict(zip(_KEYS, (FORMAT, epoch, step, ended, dict(identity)), strict=True))
+
+
+def load(
+    state: Any, identity: dict[str, Any], steps: int | None, endless: bool
+) -> tuple[int, int, bool]:
+    """The (epoch, step, ended) of a state that belongs to this pipeline."""
+    if not isinstance(state, Mapping):
+        raise TypeError(checks.refusal("state", "a dict from state_dict()", state))
+    if "format" in state and (type(state["format"]) is not int or state["format"] != FORMAT):
+        raise ValueError(checks.refusal("the state's format version", str(FORMAT), state["format"]))
+    if set(state) != set(_KEYS):
+        raise ValueError(f"state must have the keys {list(_KEYS)}, got {list(state)}")
+    saved = state["pipeline"]
+    if not isinstance(saved, Mapping) or set(saved) != set(identity):
+        allowed = f"a dict with the keys {list(identity)}"
+        raise ValueError(checks.refusal("the state's pipeline", allowed, saved))
+    differences = [
+        f"{name.replace('_', ' ')} is {value!r} here and {saved[name]!r} in the state"
+        for name, value in identity.items()
+        if not isinstance(saved[name], type(value)) or saved[name] != value
+    ]
+    if differences:
+        raise ValueError(f"state must come from the same pipeline, but {'; '.join(differences)}")
+
+    epoch = checks.integer("the state's epoch", state["epoch"], 0)
+    step = checked_step("the state's step", state["step"], steps)
+    ended = checks.flag("the state's ended", state["ended"])
+    if (endless and ended) or (steps and ended != (step == steps)):
+        raise ValueError(f"the state's ended must be {not ended} at step {step}, got {ended}")
+    return epoch, step, ended
+
+
+def checked_step(name: str, step: Any, steps: int | None) -> int:
+    return checks.integer(name, step, 0, checks.MAX_ROWS if steps is None else steps)

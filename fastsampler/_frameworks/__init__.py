@@ -1,0 +1,1 @@
+"""Samplers in the forms that training frameworks expect."""

@@ -1,0 +1,90 @@
+/* The ops that move or cover pixels. */
+#pragma once
+
+#include "image/colour.h"
+
+enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };
+
+/* Writes one number as the image stores it. `level` is in the units of the program's input. */
+FS_INLINE void write_level(const picture *p, char *to, double level, int from_bytes) {
+    const float value = (float)(from_bytes ? level * p->unit / 255 : level);
+    if (p->type == FS_UINT8) *(uint8_t *)to = (uint8_t)level;
+    else if (p->type == FS_FLOAT32) *(float *)to = value;
+    else if (p->type == FS_FLOAT16) *(uint16_t *)to = to_half(value);
+    else *(double *)to = level;
+}
+
+/* Covers a part of a dense image with one level for each channel, or with zeros for NULL. */
+static void cover(const picture *p, view part, int planar, const double *levels, int from_bytes) {
+    const ptrdiff_t planes = planar ? p->channels : 1, bytes = part.width * part.pixel_stride;
+    char *first = (char *)part.data;
+    if (levels) {
+        for (ptrdiff_t c = 0; c < p->channels; c++)
+            write_level(p, first + c * part.channel_stride, levels[c], from_bytes);
+    }
+    for (ptrdiff_t c = 0; c < planes; c++, first += part.channel_stride) {
+        if (levels)
+            copy_cells(first + part.pixel_stride, part.pixel_stride, first, 0, part.width - 1,
+                       part.pixel_stride);
+        else
+            memset(first, 0, (size_t)bytes);
+        if (part.height > 1)
+            copy_cells(first + part.row_stride, part.row_stride, first, 0, part.height - 1, bytes);
+    }
+}
+
+/* A stretch of a crop along one axis: `length` cells at `at`, read from `source` by `step`. */
+typedef struct {
+    ptrdiff_t at, length, source, step;
+} span;
+
+/* The parts of start..start+length that lie before, inside and after 0..size. */
+FS_INLINE void split_axis(span spans[3], ptrdiff_t start, ptrdiff_t length, ptrdiff_t size,
+                          int mode) {
+    const ptrdiff_t before = FS_MIN(FS_MAX(-start, 0), length);
+    const ptrdiff_t after = FS_MIN(FS_MAX(start + length - size, 0), length);
+    const ptrdiff_t end = length - after, reflect = mode == PAD_REFLECT;
+    spans[0] = (span){0, before, reflect ? -start : 0, -reflect};
+    spans[1] = (span){before, end - before, start + before, 1};
+    spans[2] = (span){end, after, reflect ? 2 * size - 2 - start - end : size - 1, -reflect};
+}
+
+/* Keeps the rectangle at (top, left), which may reach outside the image. */
+static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width,
+                 int mode, const double *levels, int from_bytes) {
+    if (top >= 0 && left >= 0 && top + height <= p->at.height && left + width <= p->at.width) {
+        p->at = window(p->at, top, left, height, width);
+        return;
+    }
+    if (has_arithmetic_left(p) && mode == PAD_CONSTANT) make_floats(p, p->planar);
+    /* Interleaved pixels are cropped as they lie: fewer, longer rows. */
+    const int interleaved = p->channels > 1 && has_form(p, 0) && p->at.pixel_stride > 0;
+    const int planar = p->planar && !interleaved;
+    if (!interleaved && !(planar && has_form(p, 1))) make_dense(p, planar);
+    const view from = p->at;
+    const view to = p->at = dense_view(p, take_scratch(p), height, width, planar);
+    const int outer = mode != PAD_CONSTANT;
+    if (!outer && levels) cover(p, to, planar, levels, from_bytes);
+    else if (!outer) memset((char *)to.data, 0, (size_t)(value_count(p) * p->item));
+    span rows[3], columns[3];
+    split_axis(rows, top, height, from.height, mode);
+    split_axis(columns, left, width, from.width, mode);
+    for (const span *y = rows + 1 - outer; y <= rows + 1 + outer; y++)
+        for (const span *x = columns + 1 - outer; x <= columns + 1 + outer; x++) {
+            if (y->length <= 0 || x->length <= 0) continue;
+            view part = window(from, y->source, x->source, y->length, x->length);
+            part.row_stride *= y->step, part.pixel_stride *= x->step;
+            const view place = window(to, y->at, x->at, y->length, x->length);
+            copy_view(p, &place, &part, planar);
+        }
+}
+
+/* Zeroes the square of `size` about (y, x), as far as it lies in the image. */
+static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
+    if (has_arithmetic_left(p)) make_floats(p, p->planar);
+    if (!p->owned || !is_dense(p, p->planar)) write_dense(p, NULL, p->planar);
+    y -= size / 2, x -= size / 2;
+    const ptrdiff_t top = FS_MAX(y, 0), bottom = FS_MIN(y + size, p->at.height);
+    const ptrdiff_t left = FS_MAX(x, 0), right = FS_MIN(x + size, p->at.width);
+    cover(p, window(p->at, top, left, bottom - top, right - left), p->planar, NULL, 0);
+}

@@ -1,0 +1,192 @@
+/* Arithmetic on flat runs of pixel values, rounded alike on every backend. */
+#pragma once
+
+#include <math.h>
+
+#include "base/prefetch.h"
+#include "base/vectors.h"
+#include "kernels.h"
+
+/* Bytes are held as floats of three times their value: 3x * (1/765) rounds to exactly x / 255
+ * for every byte, which x * (1/255) does not, and it needs no division. */
+#define BYTE_FACTOR 3.0f
+#define BYTE_UNIT 765.0f
+
+#define SUM_LANES 32
+#define SUM_BLOCK 4096
+
+FS_INLINE uint32_t float_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+FS_INLINE float float_from_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+FS_INLINE float from_half(uint16_t half) {
+    const uint32_t magnitude = (uint32_t)(half & 0x7FFF) << 13;
+    const uint32_t finite = float_bits(float_from_bits(magnitude) * 0x1p112f);
+    const uint32_t special = magnitude >= 0x0F800000 ? 0x7F800000 : 0;
+    return float_from_bits(finite | special | (uint32_t)(half & 0x8000) << 16);
+}
+
+/* To nearest, ties to even, bit for bit as the F16C instruction does it. */
+FS_INLINE uint16_t to_half(float value) {
+    const uint32_t bits = float_bits(value), size = bits & 0x7FFFFFFF;
+    uint32_t half = (size - 0x38000000 + 0xFFF + (size >> 13 & 1)) >> 13;
+    const uint32_t subnormal = float_bits(float_from_bits(size) + 0.5f) - 0x3F000000;
+    half = size < 0x38800000 ? subnormal : half;
+    half = size >= 0x47800000 ? 0x7C00 : half;
+    half = size > 0x7F800000 ? 0x7E00 | (size >> 13 & 0x3FF) : half;
+    return (uint16_t)(half | (bits >> 16 & 0x8000));
+}
+
+static void widen_floats(float *restrict to, const char *restrict from, ptrdiff_t count, int type) {
+    if (type == FS_FLOAT16)
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = from_half(((const uint16_t *)from)[i]);
+    else
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = (float)((const double *)from)[i];
+}
+
+static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff_t count,
+                          int type) {
+    ptrdiff_t i = 0;
+    if (type == FS_UINT8) {
+        for (; i < count; i++) ((uint8_t *)to)[i] = (uint8_t)(int32_t)(from[i] * 255 + 0.5f);
+    } else if (type == FS_FLOAT16) {
+#ifdef __F16C__
+        for (; i + 8 <= count; i += 8)
+            _mm_storeu_si128((__m128i *)(to + 2 * i),
+                             _mm256_cvtps_ph(_mm256_loadu_ps(from + i), 0));
+#endif
+        for (; i < count; i++) ((uint16_t *)to)[i] = to_half(from[i]);
+    } else {
+        for (; i < count; i++) ((double *)to)[i] = from[i];
+    }
+}
+
+/* value -> (value - shift) * scale; if `stretched`, after clip(value * factor + offset, 0, top).
+ * With `each`, every value has an offset, a shift and a scale of its own. */
+typedef struct {
+    const float *offset, *shift, *scale;
+    float factor, top;
+    int stretched, each;
+} terms;
+
+FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrdiff_t at, int bytes,
+                             const terms *t) {
+    floats values;
+    if (bytes) values = floats_from_bytes((const uint8_t *)from + at) * BYTE_FACTOR;
+    else values = *(const floats *)((const float *)from + at);
+    if (t->each) {
+        if (t->stretched)
+            values = clipped(values * t->factor + *(floats *)(t->offset + at), t->top);
+        values = (values - *(floats *)(t->shift + at)) * *(floats *)(t->scale + at);
+    } else {
+        if (t->stretched) values = clipped(values * t->factor + *t->offset, t->top);
+        values = (values - *t->shift) * *t->scale;
+    }
+    *(floats *)(to + at) = values;
+}
+
+/* Local copies, which no store can be thought to change. Copied number by number: one wide read
+ * of several fresh ones would wait for every store before it. */
+FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdiff_t count,
+                           const terms *given, ptrdiff_t first, fetcher *later, int bytes,
+                           int stretched, int each) {
+    const float offset = given->offset[first], shift = given->shift[first];
+    const float scale = given->scale[first];
+    const terms t = {each ? given->offset + first : &offset, each ? given->shift + first : &shift,
+                     each ? given->scale + first : &scale, given->factor, given->top,
+                     stretched, each};
+    fetcher own = {later->next, later->end, later->quota, later->turns};
+    ptrdiff_t at = 0;
+    for (; at + 128 <= count; at += 128) {
+        fetch_some(&own);
+        FS_UNROLL(16)
+        for (int i = 0; i < 128; i += LANES) rescale_lanes(to, from, at + i, bytes, &t);
+    }
+    for (; at < count; at += LANES) /* the last lanes overlap those before */
+        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, &t);
+    later->next = own.next, later->turns = own.turns;
+}
+
+/* Bytes or float32 through the terms from `first` on, whose tables have LANES of room to spare. */
+FS_NOINLINE void rescale(float *to, const char *from, ptrdiff_t count, int type, const terms *t,
+                         ptrdiff_t first, fetcher *later) {
+    const int bytes = type == FS_UINT8;
+    if (count < LANES) {
+        float in[LANES] = {0}, out[LANES];
+        memcpy(in, from, (size_t)count * (bytes ? 1 : sizeof(float)));
+        rescale(out, (const char *)in, LANES, type, t, first, later);
+        memcpy(to, out, (size_t)count * sizeof(float));
+        return;
+    }
+#define CASE(n) \
+    case n: rescale_run(to, from, count, t, first, later, n >> 2, n >> 1 & 1, n & 1); break;
+    switch (bytes << 2 | t->stretched << 1 | t->each) {
+        CASE(0) CASE(1) CASE(2) CASE(3) CASE(4) CASE(5) CASE(6) CASE(7)
+    }
+#undef CASE
+}
+
+static int all_within(const float *values, ptrdiff_t count, float top) {
+    int outside = 0;
+    for (ptrdiff_t i = 0; i < count; i++) outside |= !(values[i] >= 0) | !(values[i] <= top);
+    return !outside;
+}
+
+/* The mean of (value - centre), or of its square, summed in an order that no backend changes. */
+FS_INLINE double mean_about(const float *values, ptrdiff_t count, float centre, int squared) {
+    double total = 0;
+    for (ptrdiff_t start = 0; start < count; start += SUM_BLOCK) {
+        const ptrdiff_t stop = FS_MIN(count, start + SUM_BLOCK);
+        floats sums[SUM_LANES / LANES] = {0};
+        float lanes[LANES], rest = 0;
+        ptrdiff_t i = start;
+        for (; i + SUM_LANES <= stop; i += SUM_LANES)
+            for (int k = 0; k < SUM_LANES / LANES; k++) {
+                floats gap = ((const floats *)(values + i))[k] - centre;
+                if (squared) gap *= gap;
+                sums[k] += gap;
+            }
+        for (; i < stop; i++) {
+            float gap = values[i] - centre;
+            rest += squared ? gap * gap : gap;
+        }
+        FS_UNROLL(8)
+        for (int half = SUM_LANES / LANES / 2; half; half /= 2)
+            for (int k = 0; k < half; k++) sums[k] += sums[k + half];
+        *(floats *)lanes = sums[0];
+        FS_UNROLL(8)
+        for (int half = LANES / 2; half; half /= 2)
+            for (int lane = 0; lane < half; lane++) lanes[lane] += lanes[lane + half];
+        total += (double)lanes[0] + rest;
+    }
+    return total / (double)count;
+}
+
+/* Taken about the first value, so that a flat image has its exact mean. */
+FS_NOINLINE float mean_of(const float *values, ptrdiff_t count) {
+    return (float)(values[0] + mean_about(values, count, values[0], 0));
+}
+
+/* The mean of some bytes or of their squares. The sum is exact. */
+FS_INLINE double mean_of_bytes(const uint8_t *values, ptrdiff_t count, int squared) {
+    uint64_t total = 0;
+    for (ptrdiff_t start = 0; start < count; start += SUM_BLOCK) {
+        uint32_t sum = 0;
+        for (ptrdiff_t i = start; i < FS_MIN(count, start + SUM_BLOCK); i++)
+            sum += (uint32_t)(squared ? values[i] * values[i] : values[i]);
+        total += sum;
+    }
+    return (double)total / (double)count;
+}
+
+FS_NOINLINE double deviation_of(const float *values, ptrdiff_t count, float mean) {
+    return sqrt(mean_about(values, count, mean, 1));
+}

@@ -1,0 +1,76 @@
+/* One image on its way through a program. */
+#pragma once
+
+#include "base/prefetch.h"
+
+/* Pixels anywhere in memory. Crops and flips only move this view; strides may be negative. */
+typedef struct {
+    const char *data;
+    ptrdiff_t height, width;
+    ptrdiff_t channel_stride, row_stride, pixel_stride;
+} view;
+
+typedef struct {
+    view at;
+    ptrdiff_t channels, item;
+    int type;
+    int planar;  /* the form that copies take: planes, or interleaved channels */
+    int owned;   /* `at` lies in scratch, and may be written */
+    int checked; /* known to lie in 0..unit */
+    float unit;  /* the stored number that means 1, before any normalisation */
+    /* Arithmetic that is still to be done: see `terms`. The arrays have a number a channel. */
+    int stretched, normalised;
+    float factor, *offset, *shift, *scale;
+    char *spare, *used; /* two scratch images that take turns */
+    fetcher *later;
+    float *patterns;    /* see pattern_of */
+    ptrdiff_t pattern_pixels;
+} picture;
+
+FS_INLINE view dense_view(const picture *p, const char *data, ptrdiff_t height, ptrdiff_t width,
+                          int planar) {
+    const ptrdiff_t pixel = planar ? p->item : p->item * p->channels;
+    return (view){data, height, width, planar ? height * width * p->item : p->item,
+                  width * pixel, pixel};
+}
+
+FS_INLINE view window(view v, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width) {
+    v.data += top * v.row_stride + left * v.pixel_stride;
+    v.height = height, v.width = width;
+    return v;
+}
+
+FS_INLINE view mirrored(view v) {
+    v.data += (v.width - 1) * v.pixel_stride;
+    v.pixel_stride = -v.pixel_stride;
+    return v;
+}
+
+FS_INLINE view upside_down(view v) {
+    v.data += (v.height - 1) * v.row_stride;
+    v.row_stride = -v.row_stride;
+    return v;
+}
+
+/* Whether each row is one run of bytes in this form, forward or backward. */
+FS_INLINE int has_form(const picture *p, int planar) {
+    const ptrdiff_t pixel = FS_ABS(p->at.pixel_stride);
+    if (planar || p->channels == 1) return pixel == p->item;
+    return p->at.channel_stride == p->item && pixel == p->item * p->channels;
+}
+
+FS_INLINE int rows_adjoin(view v) {
+    return v.pixel_stride > 0 && v.row_stride == v.width * v.pixel_stride;
+}
+
+FS_INLINE int is_dense(const picture *p, int planar) {
+    return has_form(p, planar) && rows_adjoin(p->at) &&
+           (!planar || p->channels == 1 ||
+            p->at.channel_stride == p->at.height * p->at.row_stride);
+}
+
+FS_INLINE char *take_scratch(picture *p) {
+    char *scratch = p->spare;
+    p->spare = p->used, p->used = scratch, p->owned = 1;
+    return scratch;
+}

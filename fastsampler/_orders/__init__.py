@@ -1,0 +1,1 @@
+"""Which row stands at each place of an epoch: shuffles, passes, weights, mixes and streams."""

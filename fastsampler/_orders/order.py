@@ -1,0 +1,58 @@
+"""The interface of an order."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from fastsampler._base import checks, seeds
+from fastsampler._core import Cursor
+from fastsampler._sources.blocks import Schema
+
+MixPath: TypeAlias = tuple[int, ...]  # which source an order is of each mix around it
+
+
+class Order(ABC):
+    """Says which row stands at each place of an epoch. Its cursor does the work.
+
+    `kind` and `describe` feed seeds and saved states, so they must never change.
+    """
+
+    kind: str
+    inners: tuple["Order", ...] = ()
+    length: int | None = None  # None if endless, too
+    endless = False
+    streamed = False  # whether the rows travel with their indices
+    passes = 0  # if an epoch is so many whole passes over the rows
+    seed: int | None = None
+    varies = False  # whether this order itself differs from epoch to epoch
+
+    @abstractmethod
+    def open(self, schema: Schema, mix_path: MixPath) -> Cursor: ...
+
+    def settings(self) -> list[object]:
+        """All but the seed that decides the order, for a saved state to be checked against."""
+        return []
+
+    def describe(self) -> str:
+        parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))
+        return f"{self.kind}({', '.join(parts)})"
+
+    def walk(self) -> Iterator["Order"]:
+        for inner in self.inners:
+            yield from inner.walk()
+        yield self
+
+    def wrap(self, inner: "Order") -> None:
+        self.inners, self.length, self.endless = (inner,), inner.length, inner.endless
+        self.streamed, self.passes = inner.streamed, inner.passes
+
+    def key(self, mix_path: MixPath) -> int:
+        assert self.seed is not None
+        ordinal = sum(order.kind == self.kind for order in self.walk()) - 1
+        return seeds.stage_key(self.seed, self.kind, ordinal, mix_path)
+
+
+def within_limit(length: int) -> int:
+    if length > checks.MAX_ROWS:
+        raise ValueError(f"an epoch must have at most 2**62 rows, got {length}")
+    return length

@@ -1,0 +1,1 @@
+"""Where rows come from: arrays, stores and items, and the selections and splits of them."""

@@ -1,0 +1,31 @@
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+from fastsampler._base.memory cimport Pool
+
+
+cdef class Schema:
+    cdef int index_bits
+    cdef Pool index_pool
+    cdef object structure
+    cdef list pools  # of the fields; None until there are any
+
+
+cdef class Block:
+    cdef Schema schema
+    cdef Py_ssize_t capacity
+    cdef cnp.ndarray index_array
+    cdef int64_t* indices
+    cdef list fields
+
+    cdef int reserve(self, Py_ssize_t capacity, Py_ssize_t kept) except -1
+    cdef int swap(
+        self, Py_ssize_t at, const int64_t* slots, Block other, Py_ssize_t start, int step,
+        Py_ssize_t count,
+    ) except -1
+    cdef object arrays(self, Py_ssize_t count)
+    cdef int write_row(self, Py_ssize_t at, row) except -1
+    cdef int write_rows(self, Py_ssize_t at, chunk, Py_ssize_t start, Py_ssize_t count) except -1
+
+
+cdef list checked_chunk(Schema schema, chunk)

@@ -1,0 +1,190 @@
+"""Blocks of rows: what orders move about, and what rows made by Python code are copied into.
+
+Every row has an index, which is its number before any ordering. A Dataset's rows are only their
+indices, since they can be gathered later. A Stream's rows also bring their fields along.
+"""
+
+cimport cython
+from cpython.long cimport PyLong_AsLongLongAndOverflow
+from libc.string cimport memcmp, memcpy
+
+from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
+from fastsampler._base.memory cimport int64_data
+from fastsampler._base.tree_walk cimport collect, unflatten
+
+from fastsampler._base.conversion import as_stream_field
+from fastsampler._base.specs import INDEX_SPEC, FieldSpec
+from fastsampler._base.trees import Tree, field_name
+
+cnp.import_array()
+
+cdef cnp.dtype INT64 = INDEX_SPEC.dtype
+
+
+@cython.final
+cdef class Schema:
+    """What all blocks of one order share. The fields' structure and types come from the first row.
+
+    An index fills the low `index_bits` of its word. The bits above hold the row's pass over the
+    data, less the epoch, so they are zero unless an epoch has several passes.
+    """
+
+    def __cinit__(self, int index_bits=62):
+        self.index_bits, self.index_pool = index_bits, Pool(INDEX_SPEC)
+
+
+@cython.final
+cdef class Block:
+    def __cinit__(self, Schema schema not None):
+        self.schema = schema
+
+    cdef int reserve(self, Py_ssize_t capacity, Py_ssize_t kept) except -1:
+        """Grow to `capacity` rows, keeping the first `kept`."""
+        if capacity <= self.capacity:
+            return 0
+        cdef Block old = None
+        if kept:
+            old = Block(self.schema)
+            old.index_array, old.indices, old.fields = self.index_array, self.indices, self.fields
+        self.index_array = self.schema.index_pool.allocate(capacity)
+        self.indices, self.capacity, self.fields = int64_data(self.index_array), capacity, None
+        return self.swap(0, NULL, old, 0, 1, kept)
+
+    cdef int swap(
+        self, Py_ssize_t at, const int64_t* slots, Block other, Py_ssize_t start, int step,
+        Py_ssize_t count,
+    ) except -1:
+        """Swap row `start + i * step` of `other` with row `at + slots[i]`, or `at + i`, here."""
+        if not count:
+            return 0
+        exchange(<char*>(self.indices + at), slots, <char*>(other.indices + start), step, count, 8)
+        if self.schema.pools is not None:
+            for field in range(len(self.schema.pools)):
+                exchange(
+                    cell(self, field, at), slots, cell(other, field, start), step, count,
+                    (<Pool>self.schema.pools[field]).row_bytes,
+                )
+        return 0
+
+    cdef object arrays(self, Py_ssize_t count):
+        """The first `count` rows, in their structure."""
+        fields = self.fields if count == self.capacity else [f[:count] for f in self.fields]
+        return unflatten(self.schema.structure, fields)
+
+    cdef int write_row(self, Py_ssize_t at, row) except -1:
+        cdef list fields = fields_of(self.schema, row, 0)
+        cdef int overflow
+        for field in range(len(fields)):
+            value, pool = fields[field], <Pool>self.schema.pools[field]
+            target = cell(self, field, at)
+            if not pool.dims:
+                if type(value) is int and pool.dtype is INT64:
+                    (<int64_t*>target)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
+                    if not overflow:
+                        continue
+                elif type(value) is float and pool.dtype.type_num == cnp.NPY_DOUBLE:
+                    (<double*>target)[0] = value
+                    continue
+                elif is_number_of(value, pool.dtype):
+                    cnp.PyArray_ScalarAsCtype(value, target)
+                    continue
+                elif type(value) is str and pool.dtype.type_num == cnp.NPY_OBJECT:
+                    self.fields[field][at] = value
+                    continue
+                elif type(value) is bool and pool.dtype.type_num == cnp.NPY_BOOL:
+                    target[0] = value is True
+                    continue
+            array = checked_field(self.schema, field, value, 0)
+            if cnp.PyArray_IS_C_CONTIGUOUS(array) and not pool.holds_objects:
+                memcpy(target, cnp.PyArray_DATA(array), pool.row_bytes)
+            else:
+                self.fields[field][at, ...] = array
+        return 0
+
+    cdef int write_rows(self, Py_ssize_t at, chunk, Py_ssize_t start, Py_ssize_t count) except -1:
+        """Copy `count` rows, from `start` on, of what `checked_chunk` gave."""
+        for field in range(len(chunk)):
+            array, pool = <cnp.ndarray?>chunk[field], <Pool>self.schema.pools[field]
+            target = cell(self, field, at)
+            if cnp.PyArray_IS_C_CONTIGUOUS(array) and not pool.holds_objects:
+                rows = cnp.PyArray_BYTES(array) + start * pool.row_bytes
+                released = release_gil_for(count * pool.row_bytes)
+                memcpy(target, rows, count * pool.row_bytes)
+                restore_gil(released)
+            else:
+                self.fields[field][at:at + count] = array[start:start + count]
+        return 0
+
+
+cdef inline char* cell(Block block, Py_ssize_t field, Py_ssize_t row) except NULL:
+    if block.fields is None:
+        block.fields = [(<Pool>pool).allocate(block.capacity) for pool in block.schema.pools]
+    cdef Py_ssize_t row_bytes = (<Pool>block.schema.pools[field]).row_bytes
+    return cnp.PyArray_BYTES(<cnp.ndarray>block.fields[field]) + row * row_bytes
+
+
+cdef inline void exchange(
+    char* cells, const int64_t* slots, char* rows, int step, Py_ssize_t count, Py_ssize_t size
+) noexcept:
+    released = release_gil_for(count * size)
+    kernels.exchange(cells, slots, rows, step * size, count, size)
+    restore_gil(released)
+
+
+cdef inline bint is_number_of(value, cnp.dtype dtype) noexcept:
+    return type(value) is <object>dtype.typeobj and cnp.PyTypeNum_ISNUMBER(dtype.type_num)
+
+
+cdef list fields_of(Schema schema, value, int leading_dims):
+    if schema.pools is None:
+        first = Tree.of(value).map(as_stream_field)
+        if not first.leaves:
+            raise ValueError(f"a row must have at least one field, got {value!r}")
+        schema.structure = first.structure
+        schema.pools = [Pool(FieldSpec(a.dtype, a.shape[leading_dims:])) for a in first.leaves]
+    cdef list fields = []
+    if not collect(schema.structure, value, fields):
+        raise ValueError(
+            f"every row must have the structure of the first, "
+            f"{Tree.of(schema.structure).sketch()}, got {Tree.of(value).sketch()}"
+        )
+    return fields
+
+
+cdef inline bint has_type(cnp.ndarray array, Pool pool, int leading_dims) noexcept:
+    if cnp.PyArray_NDIM(array) != pool.dims + leading_dims:
+        return False
+    if array.descr is not pool.dtype and not cnp.PyArray_EquivTypes(array.descr, pool.dtype):
+        return False
+    cdef size_t size = pool.dims * sizeof(cnp.npy_intp)
+    return not size or not memcmp(cnp.PyArray_DIMS(array) + leading_dims, pool.shape, size)
+
+
+cdef cnp.ndarray checked_field(Schema schema, Py_ssize_t field, value, int leading_dims):
+    cdef Pool pool = <Pool>schema.pools[field]
+    if cnp.PyArray_CheckExact(value) and has_type(<cnp.ndarray>value, pool, leading_dims):
+        return <cnp.ndarray>value
+    array = as_stream_field(value)
+    if not has_type(array, pool, leading_dims):
+        raise ValueError(
+            f"{field_name(Tree.of(schema.structure).paths()[field])} must keep the type of its "
+            f"first row, {pool.dtype} of shape {pool.spec.shape}, "
+            f"got {array.dtype} of shape {array.shape[leading_dims:]}. "
+            "Rows that differ need Dataset.from_items with a `collate`."
+        )
+    return array
+
+
+cdef list checked_chunk(Schema schema, chunk):
+    """The fields of a block of rows, which must be like those before it."""
+    fields = fields_of(schema, chunk, 1)
+    return [checked_field(schema, field, value, 1) for field, value in enumerate(fields)]
+
+
+def stack_rows(rows, Py_ssize_t count, Schema schema):
+    """A batch of the `count` rows that `rows` yields, each copied before the next is made."""
+    cdef Block block = Block(schema)
+    block.reserve(count, 0)
+    for at in range(count):
+        block.write_row(at, next(rows))
+    return block.arrays(count)

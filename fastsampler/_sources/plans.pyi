@@ -1,0 +1,9 @@
+from typing import Any, final
+
+@final
+class Plan:
+    step: int
+    rank: int
+    last: bool
+    batch: Any
+    epoch: int

@@ -1,0 +1,117 @@
+"""A plan says which rows one batch holds, and collects the native tasks that will write it."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+
+from fastsampler._base.backend cimport LONG_BYTES, kernels, release_gil_for, restore_gil
+from fastsampler._base.kernels cimport FS_NO_MEMORY, FS_OK, FS_OUT_OF_RANGE
+from fastsampler._base.memory cimport int64_data
+
+cnp.import_array()
+
+cdef enum:
+    SLICE_BYTES = 1 << 25  # the most that is written between two looks for Ctrl-C
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(8)
+cdef class PlannedRows:
+    """The rows of some consecutive batches, surveyed once for all of them."""
+
+
+cdef PlannedRows planned_rows(cnp.ndarray indices, cnp.ndarray rows, Py_ssize_t count):
+    cdef PlannedRows planned = PlannedRows.__new__(PlannedRows)
+    planned.indices, planned.rows, planned.count = indices, rows, count
+    cdef int64_t* values = int64_data(rows)
+    released = release_gil_for(count * 8)
+    planned.largest = kernels.survey(values, count, &planned.consecutive)
+    restore_gil(released)
+    return planned
+
+
+@cython.final
+@cython.no_gc
+@cython.freelist(32)
+cdef class Plan:
+    @property
+    def epoch(self):
+        """Like `step`, as `batch` counts it: before any `repeat` or `steps_per_epoch`."""
+        return self.share.epoch
+
+    def __dealloc__(self):
+        if self.job.tasks:
+            PyMem_Free(self.job.tasks)
+
+    cdef void cut(self, PlannedRows planned, Py_ssize_t at, Py_ssize_t count) noexcept:
+        self.planned, self.share.consecutive = planned, planned.consecutive
+        self.share.rows = int64_data(planned.rows) + at
+        self.share.indices = int64_data(planned.indices) + at
+        self.share.count, self.share.known = count, planned.count - at
+
+    cdef int submit(self, const Task* task, const fs_batch* batch) except -1:
+        cdef PendingTask pending
+        if self.deferring:
+            grown = PyMem_Realloc(self.job.tasks, (self.job.task_count + 1) * sizeof(PendingTask))
+            if not grown:
+                raise MemoryError()
+            self.job.tasks = <PendingTask*>grown
+            self.job.tasks[self.job.task_count] = PendingTask(task[0], batch[0])
+            self.job.task_count += 1
+            return 0
+        if <double>batch.count * row_cost(task) < LONG_BYTES:
+            return raise_for(task.kernel(task.out, task.array, batch, task.parameters))
+        pending = PendingTask(task[0], batch[0])
+        return raise_for(run_interruptibly(&pending))
+
+
+cdef Plan new_plan():
+    return Plan.__new__(Plan)  # quickest in the module that has the free list
+
+
+cdef Plan plan_for(PlannedRows planned):
+    cdef Plan plan = new_plan()
+    plan.cut(planned, 0, planned.count)
+    return plan
+
+
+cdef inline Py_ssize_t row_cost(const Task* task) noexcept nogil:
+    return max(task.out_row_bytes, task.array.row_bytes, 1)
+
+
+cdef int run_slice(PendingTask* pending) noexcept nogil:
+    """Write the next rows of a task, and leave in it those that remain."""
+    cdef Task* task = &pending.task
+    cdef fs_batch* batch = &pending.batch
+    cdef Py_ssize_t left = batch.count, count = min(left, SLICE_BYTES // row_cost(task) or 1)
+    batch.count = count
+    cdef int status = task.kernel(task.out, task.array, batch, task.parameters)
+    task.out += count * task.out_row_bytes
+    batch.rows += count
+    batch.indices += count
+    batch.offset += count
+    batch.known -= count
+    batch.count = left - count
+    return status
+
+
+cdef int run_interruptibly(PendingTask* pending) except -1:
+    cdef int status = FS_OK
+    while pending.batch.count and not status:
+        PyErr_CheckSignals()
+        released = release_gil_for(min(pending.batch.count, LONG_BYTES) * row_cost(&pending.task))
+        status = run_slice(pending)
+        restore_gil(released)
+    return status
+
+
+cdef int raise_for(int status) except -1:
+    if status == FS_OUT_OF_RANGE:
+        raise ValueError(
+            'RandomBrightness, RandomContrast and dtype="uint8" need float images in 0..1, '
+            "got a value outside that. Pass uint8 images, or divide by 255."
+        )
+    if status == FS_NO_MEMORY:
+        raise MemoryError("augment has no room for its working image")
+    return 0

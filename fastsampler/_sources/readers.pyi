@@ -1,0 +1,33 @@
+from collections.abc import Callable, Iterable
+from typing import Any, Self, final
+
+from numpy.typing import ArrayLike
+
+from fastsampler._base.specs import Array, FieldSpec, Indices
+
+class Reader:
+    def take(self, rows: ArrayLike) -> Any: ...
+
+@final
+class PythonReader(Reader):
+    def __new__(cls, function: Callable[[Indices], object]) -> Self: ...
+
+@final
+class TreeReader(Reader):
+    def __new__(cls, readers: object, finish: Callable[[Any], object] | None = None) -> Self: ...
+
+@final
+class RangeReader(Reader):
+    def __init__(self, ranges: Iterable[range]) -> None: ...
+
+class ArrayReader(Reader):
+    def __init__(self, arrays: tuple[Array, ...], spec: FieldSpec, window: int = 0) -> None: ...
+
+@final
+class RowListReader(Reader): ...
+
+@final
+class ValidReader(Reader): ...
+
+@final
+class StreamReader(Reader): ...

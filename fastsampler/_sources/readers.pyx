@@ -1,0 +1,173 @@
+"""Readers turn a plan's rows into a batch. `Source.open` gives one."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
+from fastsampler._base.kernels cimport fs_part
+from fastsampler._base.memory cimport int64_data
+from fastsampler._base.tree_walk cimport walk
+from fastsampler._sources.plans cimport Task, plan_for, planned_rows
+
+import numpy as np
+
+from fastsampler._base.specs import INDEX_SPEC, FieldSpec
+
+cnp.import_array()
+
+
+cdef class Reader:
+    """Several threads may call `read` at once."""
+
+    cdef object read(self, Plan plan):
+        raise NotImplementedError
+
+    def take(self, rows):
+        """The batch of `rows`, an array of indices."""
+        # A copy, so that nobody can change the rows once they are checked.
+        own = np.array(rows, np.int64).reshape(-1)
+        return self.read(plan_for(planned_rows(own, own, len(own))))
+
+
+@cython.final
+cdef class PythonReader(Reader):
+    """Gives `function(rows)`, for an array of the rows."""
+
+    cdef object function
+
+    def __cinit__(self, function):
+        self.function = function
+
+    cdef object read(self, Plan plan):
+        cdef Py_ssize_t at = plan.share.rows - int64_data(plan.planned.rows)
+        return self.function(plan.planned.rows[at:at + plan.share.count].copy())
+
+
+@cython.final
+cdef class TreeReader(Reader):
+    """Reads from readers in tuples and dicts, and gives `finish` of the result if that is set."""
+
+    cdef object readers, finish
+
+    def __cinit__(self, readers, finish=None):
+        self.readers, self.finish = readers, finish
+
+    cdef object read(self, Plan plan):
+        batch = walk(self.readers, read_field, plan)
+        return batch if self.finish is None else self.finish(batch)
+
+
+cdef read_field(reader, plan):
+    return (<Reader>reader).read(<Plan>plan)
+
+
+cdef class PartsReader(Reader):
+    """Rows that stand in several evenly spaced parts, end to end. A part is (rows, base, step)."""
+
+    def __init__(self, spec, list parts):
+        self.pool, self.part_memory = Pool(spec), Scratch()
+        cdef fs_part* table = <fs_part*>self.part_memory.room(3 * len(parts))
+        self.layout.parts, self.layout.part_count = table, len(parts)
+        for number, (rows, base, stride) in enumerate(parts):
+            table[number] = fs_part(self.length, base, stride)
+            self.length += rows
+
+    cdef int check_rows(self, Plan plan) except -1:
+        cdef uint64_t largest = plan.planned.largest
+        if plan.share.count and largest >= <uint64_t>self.length:
+            raise IndexError(f"rows must be in 0..{self.length - 1}, got {<int64_t>largest}")
+        return 0
+
+
+@cython.final
+cdef class RangeReader(PartsReader):
+    def __init__(self, ranges):
+        parts = [(len(each), each.start, each.step if len(each) > 1 else 1) for each in ranges]
+        PartsReader.__init__(self, INDEX_SPEC, parts)
+
+    cdef object read(self, Plan plan):
+        self.check_rows(plan)
+        cdef cnp.ndarray out = self.pool.allocate(plan.share.count)
+        cdef int64_t* values = int64_data(out)
+        released = release_gil_for(plan.share.count * 8)
+        kernels.locate(values, &self.layout, plan.share.rows, plan.share.count)
+        restore_gil(released)
+        return out
+
+
+cdef class ArrayReader(PartsReader):
+    """Gathers from arrays of plain bytes that agree in dtype and in the layout of a row.
+
+    With `window`, the arrays are contiguous and each row is so many of theirs.
+    """
+
+    def __init__(self, tuple arrays, spec, Py_ssize_t window=0):
+        self.arrays = arrays
+        parts = [(len(a), <size_t>cnp.PyArray_DATA(a), cnp.PyArray_STRIDE(a, 0)) for a in arrays]
+        PartsReader.__init__(self, spec, parts)
+        describe_row(&self.layout, arrays[0])
+        self.layout.window, self.layout.row_bytes = window, self.pool.row_bytes
+        self.length -= max(window - 1, 0)
+
+    cdef object read(self, Plan plan):
+        self.check_rows(plan)
+        cdef cnp.ndarray out = self.pool.allocate(plan.share.count)
+        cdef Task task = Task(
+            kernels.gather, cnp.PyArray_BYTES(out), self.layout.row_bytes, &self.layout, NULL
+        )
+        plan.submit(&task, &plan.share)
+        return out
+
+
+cdef void describe_row(fs_array* layout, cnp.ndarray array) noexcept:
+    """Merge dimensions that adjoin in memory, and make the longest run of bytes."""
+    cdef Py_ssize_t size, stride
+    for axis in range(1, cnp.PyArray_NDIM(array)):
+        size, stride = cnp.PyArray_DIM(array, axis), cnp.PyArray_STRIDE(array, axis)
+        if size == 1:
+            continue
+        if layout.dims and layout.strides[layout.dims - 1] == size * stride:
+            layout.dims -= 1
+            size *= layout.shape[layout.dims]
+        layout.shape[layout.dims], layout.strides[layout.dims] = size, stride
+        layout.dims += 1
+    layout.run = cnp.PyArray_ITEMSIZE(array)
+    if layout.dims and layout.strides[layout.dims - 1] == layout.run:
+        layout.dims -= 1
+        layout.run *= layout.shape[layout.dims]
+
+
+@cython.final
+cdef class RowListReader(Reader):
+    """The rows' own numbers, as a list."""
+
+    cdef object read(self, Plan plan):
+        return [plan.share.rows[i] for i in range(plan.share.count)]
+
+
+@cython.final
+cdef class ValidReader(Reader):
+    """Which rows are real, and not padding."""
+
+    cdef Pool pool
+
+    def __cinit__(self):
+        self.pool = Pool(FieldSpec(np.dtype(bool)))
+
+    cdef object read(self, Plan plan):
+        cdef Py_ssize_t count = plan.share.count
+        cdef Py_ssize_t real = max(0, min(count, plan.share.real - plan.share.offset))
+        cdef cnp.ndarray out = self.pool.allocate(count)
+        memset(cnp.PyArray_BYTES(out), True, real)
+        memset(cnp.PyArray_BYTES(out) + real, False, count - real)
+        return out
+
+
+@cython.final
+cdef class StreamReader(Reader):
+    """The rows that a Stream's plan brings with it."""
+
+    cdef object read(self, Plan plan):
+        return plan.streamed

@@ -1,0 +1,1 @@
+"""What happens to a batch after it is read."""

@@ -1,0 +1,114 @@
+"""The transform that turns batches into tensors. Only `Sampler.to_torch` imports this."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fastsampler._base import checks
+from fastsampler._base.specs import Array
+from fastsampler._base.tree_walk import map_leaves, map_plain_arrays, unflatten
+from fastsampler._base.trees import Path, Tree, field_name
+from fastsampler._sources.plans import Plan
+from fastsampler._transforms.transform import Apply, Specs, Transform
+
+
+class ToTorch(Transform):
+    kind = "to_torch"
+    on_consumer = True  # a CUDA copy must be ordered against the consumer's own stream
+
+    def __init__(self, device: Any) -> None:
+        try:
+            self.device = None if device is None else torch.device(device)
+        except (RuntimeError, TypeError) as error:
+            raise ValueError(checks.refusal("device", "a torch device", device)) from error
+        if self.device and self.device.type == "cuda" and not torch.cuda.is_available():
+            raise ValueError(f"device must be one that torch can use here, got {device!r}")
+
+    def output_specs(self, specs: Specs) -> None:
+        for path, spec in zip(specs.paths(), specs.leaves, strict=True):
+            if spec.dtype is not None and not spec.dtype.hasobject:
+                _converted(np.empty(0, spec.dtype), path)
+
+    def open(self) -> Apply:
+        return _as_tensors if self.device is None else _Mover(self.device)
+
+
+def _as_tensors(batch: object, plan: Plan) -> Any:
+    try:
+        return map_plain_arrays(torch.from_numpy, batch)
+    except (TypeError, ValueError):  # torch is stricter than NumPy: see _acceptable
+        return _converted(batch, ())
+
+
+class _Mover:
+    """Makes tensors, and moves them to a device."""
+
+    copy_stream: Any = None
+
+    def __init__(self, device: Any) -> None:
+        self.device = device
+
+    def __call__(self, batch: object, plan: Plan) -> Any:
+        return map_leaves(self._moved, _as_tensors(batch, plan))
+
+    def _moved(self, tensor: Any) -> Any:
+        if isinstance(tensor, list):
+            return [map_leaves(self._moved, item) for item in tensor]
+        if not isinstance(tensor, torch.Tensor):
+            return tensor
+        if self.device.type != "cuda" or tensor.device.type != "cpu":
+            return tensor.to(self.device)
+        # torch keeps pinned memory of its own from reuse until the copies that read it are done.
+        pinned = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor)
+        compute = torch.cuda.current_stream(self.device)
+        if self.copy_stream is None or self.copy_stream.device != compute.device:
+            self.copy_stream = torch.cuda.Stream(compute.device)
+        with torch.cuda.stream(self.copy_stream):
+            moved = pinned.to(compute.device, non_blocking=True)
+        compute.wait_stream(self.copy_stream)
+        moved.record_stream(compute)
+        return moved
+
+
+def _converted(value: Any, path: Path) -> Any:
+    if isinstance(value, list):
+        return [_converted(item, (*path, number)) for number, item in enumerate(value)]
+    if (tree := Tree.of(value)).structure is not None:
+        fields = zip(tree.leaves, tree.paths(), strict=True)
+        return unflatten(tree.structure, [_converted(leaf, path + at) for leaf, at in fields])
+    if value is None or isinstance(value, str | bytes | torch.Tensor):
+        return value
+    if isinstance(value, np.ndarray) and _holds_strings(value):
+        return value.tolist()
+    return _as_tensor(value, path)
+
+
+def _holds_strings(array: Array) -> bool:
+    if array.dtype == object:
+        return all(isinstance(item, str | bytes) for item in array.flat)
+    return array.dtype.kind in "UST"
+
+
+def _as_tensor(value: Any, path: Path) -> Any:
+    kind = type(value).__name__
+    if type(value) in (np.ndarray, np.memmap) or isinstance(value, np.generic | int | float):
+        array = np.asarray(value)
+        kind = str(array.dtype)
+        if array.dtype.kind in "biufc" and array.dtype.char not in "gG":
+            return torch.from_numpy(_acceptable(array))
+    raise TypeError(
+        f"{field_name(path)} must be numbers or strings to become a tensor, "
+        f"got {kind}. Convert or drop it with `map` first."
+    )
+
+
+def _acceptable(array: Array) -> Array:
+    """The array in a form that torch takes, sharing its memory if that can be."""
+    # By kind and size, since torch knows only one of C's two names for a 64-bit unsigned integer.
+    dtype = np.dtype(f"{array.dtype.kind}{array.itemsize}")
+    array = np.require(array, dtype, ["C", "A", "W"]).view(dtype)
+    # NumPy calls an array contiguous whatever the strides of its axes of length 1.
+    if any(stride < 0 or stride % array.itemsize for stride in array.strides):
+        return array.copy()
+    return array

@@ -1,0 +1,48 @@
+"""The interface of a transform, and the plainest one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from fastsampler._base import checks
+from fastsampler._base.specs import FieldSpec
+from fastsampler._base.trees import Tree
+from fastsampler._sources.plans import Plan
+from fastsampler._sources.source import Sources
+
+Specs: TypeAlias = Tree[FieldSpec]
+Apply: TypeAlias = Callable[[Any, Plan], Any]
+
+
+class Transform(ABC):
+    """A pure function of a batch and its plan, so it may run on any thread.
+
+    Draws are keyed by the plan's epoch and place, never by what was drawn before.
+    """
+
+    kind: str  # transforms of one kind are numbered, so that one seed serves them all
+    random = False
+    on_consumer = False  # whether it belongs on the loop's own thread when it comes last
+
+    def output_specs(self, specs: Specs) -> Specs | None:
+        """The specs of its batches, if they can be told. It refuses those that it cannot take."""
+        return None
+
+    def fuse(self, sources: Sources) -> Sources | None:
+        """Sources that do its work in native tasks as they are read, if it has such."""
+        return None
+
+    @abstractmethod
+    def open(self) -> Apply:
+        """The function to apply to each batch. It owns any pools and caches."""
+
+
+class Map(Transform):
+    kind = "map"
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        self.fn = checks.function("fn", fn)
+
+    def open(self) -> Apply:
+        fn = self.fn
+        return lambda batch, _: fn(*batch) if isinstance(batch, tuple) else fn(batch)

@@ -1,0 +1,100 @@
+"""Compiling ops for one type of image: shapes are settled here, before any pixel is read."""
+
+from typing import Any, Literal, NamedTuple, cast, get_args
+
+import numpy as np
+
+from fastsampler._base.specs import FieldSpec
+from fastsampler.image._op import Canvas, Instruction, Op
+
+Layout = Literal["HWC", "CHW", "HWC->CHW", "CHW->HWC"]
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+PIXEL_TYPES = ("uint8", "float16", "float32", "float64")
+
+
+class Program(NamedTuple):
+    """What `ImageReader` gives the kernel. The kernel trusts it."""
+
+    root: Instruction
+    key: int
+    is_mask: bool
+    given: FieldSpec
+    made: FieldSpec
+    axes: tuple[int, int, int]  # of the channels, rows and columns in a given row
+    out_planar: bool
+    max_pixels: int
+
+
+def compile_images(
+    ops: Op,
+    key: int,
+    layout: Layout | None,
+    dtype: np.dtype[Any] | None,
+    name: str,
+    given: FieldSpec,
+) -> Program:
+    if given.dtype not in PIXEL_TYPES:
+        raise TypeError(f"{name} must be uint8 or float images to augment, got {given.dtype}")
+    axes, (channels, height, width) = _read_shape(name, given, layout)
+    if layout is None and channels > 4:
+        raise ValueError(
+            f"{name} must have at most 4 channels unless `layout` is given, got rows of shape "
+            f'{given.shape}. Pass layout="CHW" if channels come first, or else "HWC".'
+        )
+    start = Canvas(height, width, channels, from_bytes=given.dtype == np.uint8)
+    ops._check_units(False, start.from_bytes)
+    root, normalised = ops._compile(start), ops._may_normalise()
+    if dtype is None:
+        dtype = np.dtype(np.float32) if normalised else given.dtype
+    elif normalised and dtype == np.uint8:
+        raise ValueError("dtype must be a float type after Normalize or Standardize, got uint8")
+
+    planar = (layout or "HWC").endswith("CHW")
+    keeps_axis = len(given.shape) == 3 or "->" in (layout or "")
+    shape = _shape(root.canvas, channels if keeps_axis else None, planar)
+    max_pixels = max(height * width, root.max_pixels())
+    _check_size(max_pixels, channels)
+    return Program(root, key, False, given, FieldSpec(dtype, shape), axes, planar, max_pixels)
+
+
+def compile_mask(images: Program, layout: Layout | None, name: str, given: FieldSpec) -> Program:
+    """The images' own program, of which the kernel runs only the crops and flips."""
+    if given.dtype is None or given.dtype.kind not in "biuf":
+        raise TypeError(f"{name} must be numbers or booleans to be a mask, got {given.dtype}")
+    axes, (channels, *size) = _read_shape(name, given, layout)
+    image_size = [images.given.shape[axis] for axis in images.axes[1:]]
+    if size != image_size:
+        raise ValueError(f"{name} must be {image_size} like the images to be a mask, got {size}")
+    _check_size(images.max_pixels, channels)
+    shape = _shape(
+        images.root.canvas, channels if len(given.shape) == 3 else None, images.out_planar
+    )
+    return images._replace(is_mask=True, given=given, made=FieldSpec(given.dtype, shape), axes=axes)
+
+
+def _read_shape(
+    name: str, given: FieldSpec, layout: Layout | None
+) -> tuple[tuple[int, int, int], list[int]]:
+    """The axes of the channels, rows and columns, and their sizes."""
+    shape = cast(tuple[int, ...], given.shape)
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise ValueError(
+            f"{name} must have rows of shape (H, W), (H, W, C) or (C, H, W) to augment, got {shape}"
+        )
+    axes = (0, 1, 2) if len(shape) == 3 and (layout or "").startswith("CHW") else (2, 0, 1)
+    return axes, [(*shape, 1)[axis] for axis in axes]
+
+
+def _check_size(pixels: int, channels: int) -> None:
+    if pixels * channels > 2**40:
+        raise ValueError(
+            "an image must have at most 2**40 values at each op, "
+            f"got {pixels} pixels of {channels} channels"
+        )
+
+
+def _shape(canvas: Canvas, channels: int | None, planar: bool) -> tuple[int, ...]:
+    size = canvas.height, canvas.width
+    if channels is None:
+        return size
+    return (channels, *size) if planar else (*size, channels)

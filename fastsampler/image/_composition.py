@@ -1,0 +1,95 @@
+"""The ops that are made of other ops."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from fastsampler._base import checks
+from fastsampler.image._op import Canvas, Instruction, Op
+
+MAX_IN_ORDER = 64
+
+
+def _checked_ops(name: str, ops: Sequence[Any]) -> tuple[Op, ...]:
+    for op in ops:
+        if not isinstance(op, Op):
+            allowed = "ops from fastsampler.image, such as RandomFlip()"
+            raise TypeError(checks.refusal(name, allowed, op))
+    return tuple(ops)
+
+
+def _one_canvas(op: Op, ways: Sequence[Instruction]) -> Canvas:
+    if len(sizes := {(way.canvas.height, way.canvas.width) for way in ways}) > 1:
+        raise ValueError(f"every way through {op} must give one size, got {sorted(sizes)}")
+    return ways[0].canvas
+
+
+class InSequence(Op):
+    """Ops in the order written: a whole program, or a branch of a choice."""
+
+    def __init__(self, name: str, ops: Sequence[Any]) -> None:
+        self._inner = _checked_ops(name, ops)
+
+    def __repr__(self) -> str:
+        return repr(list(self._inner))
+
+    def _compile(self, canvas: Canvas) -> Instruction:
+        inner = []
+        for op in self._inner:
+            inner.append(op._compile(canvas))
+            canvas = inner[-1].canvas
+        return Instruction("sequence", canvas, inner=inner)
+
+    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+        for op in self._inner:
+            op._check_units(normalised, from_bytes)
+            normalised = normalised or op._may_normalise()
+
+
+class RandomOrder(Op):
+    """All of `ops`, in an order drawn for each image."""
+
+    _random = True
+
+    def __init__(self, *ops: Op) -> None:
+        checks.integer("the number of ops", len(ops), 1, MAX_IN_ORDER)
+        self._inner = _checked_ops("ops", ops)
+        self._text = checks.arguments_text(*ops)
+
+    def _compile(self, canvas: Canvas) -> Instruction:
+        # Any op that sets a size may be the last to, and any op may meet the size of any other.
+        setters = [op for op in self._inner if any(each._sets_size for each in op._walk())]
+        ways = [op._compile(canvas) for op in setters]
+        end = _one_canvas(self, ways) if ways else canvas
+        if len(setters) > 1:
+            _one_canvas(self, ways + [op._compile(end) for op in setters])
+        return Instruction("random_order", end, inner=[op._compile(canvas) for op in self._inner])
+
+    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+        for number, op in enumerate(self._inner):
+            others = self._inner[:number] + self._inner[number + 1 :]
+            op._check_units(normalised, from_bytes)
+            op._check_units(normalised or any(o._may_normalise() for o in others), from_bytes)
+
+
+class RandomChoice(Op):
+    """One branch for each image. A branch is an op or a list of ops, possibly empty."""
+
+    _random = True
+
+    def __init__(
+        self, *branches: Op | Sequence[Op], weights: Sequence[float] | None = None
+    ) -> None:
+        count = checks.integer("the number of branches", len(branches), 1)
+        self._inner = tuple(
+            InSequence("branches", branch if isinstance(branch, list | tuple) else [branch])
+            for branch in branches
+        )
+        given = checks.weights([1] * count if weights is None else weights, count, "branch")
+        totals = list(itertools.accumulate((given / given.max()).tolist()))
+        self._parameters = {"cumulative": [total / totals[-1] for total in totals]}
+        self._text = checks.arguments_text(*branches, weights=weights)
+
+    def _compile(self, canvas: Canvas) -> Instruction:
+        branches = [branch._compile(canvas) for branch in self._inner]
+        return Instruction("random_choice", _one_canvas(self, branches), self._parameters, branches)
