@@ -33,10 +33,11 @@ cdef class Pool:
         if len(shape) >= FS_MAX_DIMS:
             raise ValueError(f"a row must have under {FS_MAX_DIMS} dimensions, got {len(shape)}")
         self.spec, self.dtype, self.dims = spec, dtype, len(shape)
-        self.holds_objects, self.row_bytes = dtype.hasobject, spec.row_bytes
-        self.max_rows = (<int64_t>1 << 62) // max(self.row_bytes, 1)
+        self.holds_objects, row_bytes = dtype.hasobject, dtype.itemsize
         for axis, size in enumerate(shape):
-            self.shape[axis] = size
+            self.shape[axis], row_bytes = size, row_bytes * size
+        self.row_bytes = row_bytes
+        self.max_rows = (<int64_t>1 << 62) // max(self.row_bytes, 1)
 
     def __dealloc__(self):
         while self.spare_count:

@@ -2,6 +2,8 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
@@ -144,7 +146,13 @@ cdef class RowListReader(Reader):
     """The rows' own numbers, as a list."""
 
     cdef object read(self, Plan plan):
-        return [plan.share.rows[i] for i in range(plan.share.count)]
+        cdef object row
+        rows = PyList_New(plan.share.count)
+        for i in range(plan.share.count):
+            row = plan.share.rows[i]
+            Py_INCREF(row)
+            PyList_SET_ITEM(rows, i, row)
+        return rows
 
 
 @cython.final

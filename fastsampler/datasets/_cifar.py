@@ -1,7 +1,6 @@
 """CIFAR-10 and CIFAR-100: binary records or pickles, loose or in an archive."""
 
 import io
-import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -23,13 +22,14 @@ _IMAGE_BYTES = _CHANNELS * _SIDE * _SIDE
 def read_cifar(entry: CifarEntry, copy: Copy) -> Splits:
     """Read one copy. Each file may hold any whole number of images."""
     splits = _archived_splits(entry, copy[0]) if len(copy) == 1 else _loose_splits(entry, copy)
-    return _join(itertools.islice(splits, len(entry.formats[0]) - 1)), _join(splits)
+    return _join(splits, len(entry.formats[0]) - 1), _join(splits, 1)
 
 
 def _loose_splits(entry: CifarEntry, paths: Copy) -> Iterator[Split]:
     for path in paths:
         with open_content(path) as stream:
-            yield _parse(entry, path.name, stream, path.stat().st_size)
+            split = _parse(entry, path.name, stream, path.stat().st_size)
+        yield split
 
 
 def _archived_splits(entry: CifarEntry, archive: Path) -> Iterator[Split]:
@@ -40,7 +40,8 @@ def _archived_splits(entry: CifarEntry, archive: Path) -> Iterator[Split]:
     for name in names:
         with blame(archive / name):
             refuse_failed_download(content := contents.pop(name))
-            yield _parse(entry, name, io.BytesIO(content), len(content))
+            split = _parse(entry, name, io.BytesIO(content), len(content))
+        yield split
 
 
 def _parse(entry: CifarEntry, name: str, stream: IO[bytes], likely_size: int) -> Split:
@@ -61,13 +62,19 @@ def _parse(entry: CifarEntry, name: str, stream: IO[bytes], likely_size: int) ->
     return checked_split(planes, labels, (_IMAGE_BYTES,), entry.classes)
 
 
-def _join(parts: Iterator[Split]) -> Split:
-    """Join the files' rows, and interleave their red, green and blue planes.
+def _join(parts: Iterator[Split], files: int) -> Split:
+    """Join the rows of the next files, and interleave their red, green and blue planes.
 
     Each file is let go before the next is read, so that its memory serves again.
     """
-    images, labels = [], []
-    for planes, more_labels in parts:
-        images.append(np.stack(np.split(np.ascontiguousarray(planes), _CHANNELS, axis=1), axis=-1))
+    images, labels, end = np.empty((0, _SIDE, _SIDE, _CHANNELS), np.uint8), [], 0
+    for left in range(files, 0, -1):
+        planes, more_labels = next(parts)
+        start, end = end, end + len(planes)
+        if end > len(images):  # make room as if the other files were of this size
+            old, images = images, np.empty((start + left * len(planes), *images.shape[1:]), "u1")
+            images[:start] = old[:start]
+        for channel, plane in enumerate(np.split(planes, _CHANNELS, axis=1)):
+            images[start:end, :, :, channel] = plane.reshape(-1, _SIDE, _SIDE)
         labels.append(more_labels)
-    return np.concatenate(images).reshape(-1, _SIDE, _SIDE, _CHANNELS), np.concatenate(labels)
+    return images[:end], np.concatenate(labels)
