@@ -51,6 +51,9 @@ class BuildWithBackends(build_ext):
         backends: dict[str, list[str]] = {"baseline": []}
         if sysconfig.get_platform().endswith(("x86_64", "amd64")):
             backends |= x86_backends
+        elif sysconfig.get_platform().endswith("universal2"):  # one command builds both halves
+            for name, flags in x86_backends.items():
+                backends[name] = [word for flag in flags for word in ("-Xarch_x86_64", flag)]
         for name, flags in backends.items():
             ext.define_macros = [*ext.define_macros, (f"FS_HAS_{name.upper()}", "1")]
             ext.extra_objects += self.compiler.compile(

@@ -1,11 +1,13 @@
 """The verbs that Datasets and Streams share."""
 
+import os
 from collections.abc import Iterator
 from typing import Any, Self
 
 from fastsampler._base import checks
 from fastsampler._batching.fixed import FixedSize, Remainder
 from fastsampler._core import Cursor
+from fastsampler._engine import guards
 from fastsampler._engine.pipeline import Pipeline
 from fastsampler._orders import shuffles
 from fastsampler._orders.order import Order
@@ -20,6 +22,7 @@ class BaseDataset:
     _table: Table | None
     _order: Order
     _text: str
+    _process: int  # that made it, to tell it from a copy in a worker
     _loops = 0
 
     def __repr__(self) -> str:
@@ -27,6 +30,7 @@ class BaseDataset:
 
     def __iter__(self) -> Iterator[Any]:
         """Single rows, a new epoch each loop."""
+        guards.check_rows_in_worker(self._order, self._text, self._process)
         epoch = self._loops
         self._loops += 1
         yield from self._each_row(self._order.open(Schema(), ()), epoch)
@@ -57,7 +61,7 @@ class BaseDataset:
         [[0, 1], [2, 3], [4]]
         """
         batcher = FixedSize(size, remainder)
-        pipeline = Pipeline(self._table, self._order, batcher)
+        pipeline = Pipeline(self._table, self._order, batcher, os.getpid())
         if remainder == "keep":
             return Sampler(pipeline, f"{self._text}.batch({batcher.size})")
         pipeline.sources()  # refuses a field with the name of the mask
@@ -69,7 +73,8 @@ class BaseDataset:
     @classmethod
     def _of(cls, table: Table | None, order: Order, text: str) -> Self:
         rows = cls.__new__(cls)
-        rows._table, rows._order, rows._text = table, order, text
+        rows._table, rows._order, rows._text = table, order, checks.shortened(text)
+        rows._process = os.getpid()
         return rows
 
     def _reordered(self, order: Order, call: str) -> Self:

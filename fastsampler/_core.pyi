@@ -4,6 +4,7 @@ from fastsampler._base.specs import Indices
 from fastsampler._sources.blocks import Schema
 
 class Cursor:
+    def passes_done(self) -> list[int]: ...
     def indices(self, epoch: int) -> Indices: ...
 
 @final

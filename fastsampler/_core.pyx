@@ -74,6 +74,10 @@ cdef class Cursor:
             count = rows_in(self.schema, SKIP_BYTES)
         return 0
 
+    def passes_done(self):
+        """For each source that still has rows, how many times an endless repeat has gone round."""
+        return [0]
+
     def indices(self, uint64_t epoch):
         """The indices of a whole epoch of known length."""
         cdef Block block = Block(self.schema)
@@ -120,7 +124,7 @@ cdef inline int64_t pass_bits(Cursor cursor, uint64_t number) noexcept:
 @cython.final
 cdef class RepeatCursor(Cursor):
     cdef Cursor inner
-    cdef int64_t count, passes_done
+    cdef int64_t count, pass_number
 
     def __cinit__(self, Cursor inner not None, count):
         self.schema, self.inner = inner.schema, inner
@@ -131,16 +135,19 @@ cdef class RepeatCursor(Cursor):
         Cursor.begin(self, epoch)
         return self.begin_pass(0)
 
+    def passes_done(self):
+        return [self.pass_number if self.count == UNKNOWN else 0]
+
     cdef int begin_pass(self, int64_t number) except -1:
-        self.passes_done = number
+        self.pass_number = number
         return self.inner.begin(first_pass(self.epoch, self.count) + number)
 
     cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         cdef Py_ssize_t done = self.read_pass(out, at, count)
-        while done < count and self.passes_done + 1 != self.count:
+        while done < count and self.pass_number + 1 != self.count:
             if self.count == UNKNOWN and not self.inner.place:
                 raise ValueError("repeat() without end needs at least 1 row a pass, got 0 rows")
-            self.begin_pass(self.passes_done + 1)
+            self.begin_pass(self.pass_number + 1)
             done += self.read_pass(out, at + done, count - done)
         return done
 
@@ -156,7 +163,7 @@ cdef class RepeatCursor(Cursor):
         cdef int64_t number = place // self.inner.length
         if self.count != UNKNOWN:
             place, number = min(place, self.length), min(number, self.count - 1)
-        if number != self.passes_done:
+        if number != self.pass_number:
             self.begin_pass(number)
         self.place = place
         return self.inner.seek(place - number * self.inner.length)
@@ -301,6 +308,9 @@ cdef class BufferCursor(Cursor):
         self.jumps = not streamed and (endless or inner.length != UNKNOWN)
         self.size = size if inner.length == UNKNOWN else min(size, inner.length)
         self.buffer, self.scratch = Block(inner.schema), Scratch()
+
+    def passes_done(self):
+        return self.inner.passes_done()
 
     cdef int begin(self, uint64_t epoch) except -1:
         self.filled = False

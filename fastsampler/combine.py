@@ -24,7 +24,9 @@ def concat(datasets: Iterable[Dataset]) -> Dataset:
     parts = _listed(datasets, (Dataset,))
     for part in parts:
         part._require_unordered("concat")
-    return Dataset._unordered(Table.joined([part._table for part in parts]), f"concat({parts})")
+    return Dataset._unordered(
+        Table.joined([part._table for part in parts]), f"concat({_names(parts)})"
+    )
 
 
 @overload
@@ -64,6 +66,12 @@ def mix(
     if weights is None:
         lengths = [order.length for order in orders]
         weights = np.ones(len(parts)) if None in lengths else np.array(lengths, np.float64)
+        if stop is None and len({order.endless for order in orders}) > 1:
+            raise ValueError(
+                'stop must be "first" or "all" when some sources are endless and some are not, '
+                'got None. Under "all" a finite source is seen once in the whole run; repeat() '
+                "each source to keep them all."
+            )
     else:
         weights = checks.weights(weights, len(parts), "dataset")
         options = f"{weights.tolist()}, {options}"
@@ -72,13 +80,17 @@ def mix(
                 'stop must be "first" or "all" when weights cover a finite source, got None. '
                 'Under "all" weights only reorder the rows; repeat() each source to keep them.'
             )
-    text, tables = f"mix({parts}, {options})", [part._table for part in parts]
+    text, tables = f"mix({_names(parts)}, {options})", [part._table for part in parts]
     if None not in tables:
         sizes = [table.selection.length for table in tables]
         order = Mix(orders, sizes, weights, seed, stop or "all")
         return Dataset._of(Table.joined(tables), order, text)
     orders = [o if t is None else Gathered(t, o) for t, o in zip(tables, orders, strict=True)]
     return Stream._of(None, Mix(orders, None, weights, seed, stop or "all"), text)
+
+
+def _names(parts: list[Any]) -> str:
+    return repr(parts) if len(parts) <= 6 else f"[{parts[0]}, ..., {parts[-1]}]"
 
 
 def _listed(datasets: Any, kinds: tuple[type, ...]) -> list[Any]:

@@ -1,22 +1,21 @@
 """Rows that can be indexed, and their order."""
 
-import sys
+import os
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self, overload
 
 import numpy as np
 
-from fastsampler._base import checks, conversion
-from fastsampler._base.trees import Tree
+from fastsampler._base import checks
+from fastsampler._base.specs import Indices
 from fastsampler._base_dataset import BaseDataset
 from fastsampler._core import Cursor
 from fastsampler._orders import stream_cursors, weighted
 from fastsampler._orders.shuffles import InOrder, split_order
 from fastsampler._sources import containers, predicates, splits
-from fastsampler._sources.arrays import RangeSource
-from fastsampler._sources.items import ItemSource
 from fastsampler._sources.selection import Selection, checked_indices
-from fastsampler._sources.source import with_field
+from fastsampler._sources.source import RowIterator, with_field
 from fastsampler._sources.table import Table
 
 
@@ -32,10 +31,11 @@ class Dataset(BaseDataset):
     """
 
     _table: Table
+    _opened: RowIterator | None = None  # for `ds[i]`, which should not open the sources each time
 
     def __init__(self, *arrays: Any) -> None:
         self._table = containers.as_table(arrays[0] if len(arrays) == 1 else arrays)
-        self._order = InOrder(self._table.selection.length)
+        self._order, self._process = InOrder(self._table.selection.length), os.getpid()
         sketch = self._table.sources.sketch(lambda source: source.describe())
         self._text = f"Dataset{sketch}" if len(arrays) > 1 else f"Dataset({sketch})"
 
@@ -54,20 +54,16 @@ class Dataset(BaseDataset):
         >>> Dataset.from_items([(1, "a"), (2, "bc")]).batch(2).next_batch()
         (array([1, 2]), array(['a', 'bc'], dtype=object))
         """
-        if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
-            raise TypeError(checks.refusal("items", "something with len and items[i]", items))
-        if conversion.is_pandas(items):
-            raise TypeError(
-                "items must be indexed by position, got a pandas object, which goes by label. "
-                "Pass it to Dataset itself."
-            )
-        text = f"Dataset.from_items({type(items).__name__}[{len(items)}]"
         if collate is not None:
-            text += f", collate={checks.name_of(checks.function('collate', collate))}"
-        elif type(items) is getattr(sys.modules.get("torch.utils.data"), "TensorDataset", None):
-            # The same rows, without the Python.
-            return cls._unordered(containers.as_table(tuple(items.tensors)), text + ")")
-        return cls._unordered(Table.whole(Tree.of(ItemSource(items, collate))), text + ")")
+            checks.function("collate", collate)
+        table = containers.items_table(items, collate)
+        option = "" if collate is None else f", collate={checks.name_of(collate)}"
+        return cls._unordered(
+            table, f"Dataset.from_items({type(items).__name__}[{len(items)}]{option})"
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_opened": None}
 
     def __len__(self) -> int:
         """The rows in an epoch."""
@@ -98,9 +94,9 @@ class Dataset(BaseDataset):
             label = ":".join("" if bound is None else str(bound) for bound in bounds)
             return self._subset(self._table.selection.subset(key), f"[{label}]")
         if type(key) is int and 0 <= key < len(self):
-            return next(self._table.each_row([key]))
+            return self._row(np.array([key]))
         if type(key) is not bool and hasattr(key, "__index__") and np.ndim(key) == 0:
-            return next(self._table.each_row(checked_indices([key], len(self))))
+            return self._row(checked_indices([key], len(self)))
         selection = self._table.selection.subset(key)
         return self._subset(selection, f"[{selection.length} rows]")
 
@@ -146,7 +142,8 @@ class Dataset(BaseDataset):
                 f"split needs rows that share no data, or the parts would leak into each other; "
                 f"got {shared} in {self}. Split or slice first."
             )
-        call = f".split({counts}, seed={seed}{'' if stratify is None else ', stratify=...'})"
+        options = f"seed={seed}" if stratify is None else f"seed={seed}, stratify=..."
+        call = f".split({reprlib.repr(counts)}, {options})"
         parts = map(selection.subset, splits.deal(counts, split_order(len(self), seed), stratify))
         return [self._subset(part, f"{call}[{number}]") for number, part in enumerate(parts)]
 
@@ -176,8 +173,7 @@ class Dataset(BaseDataset):
         >>> Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
         (array([11, 12]), array([1, 2]))
         """
-        index = RangeSource(range(self._table.source_length))
-        sources = with_field(self._table.sources, "index", index)
+        sources = with_field(self._table.sources, "index", self._table.index_source())
         return self._of(self._table._replace(sources=sources), self._order, f"{self}.with_index()")
 
     def shuffle(
@@ -213,8 +209,13 @@ class Dataset(BaseDataset):
         return self._reordered(weighted.Resample(weights, seed, count, replace), call)
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
+        rows_at = self._table.open_rows()
         for block in stream_cursors.read_chunks(cursor, epoch, self._table.block_rows()):
-            yield from self._table.each_row(block.indices % checks.MAX_ROWS)
+            yield from rows_at(block.indices % checks.MAX_ROWS)
+
+    def _row(self, index: Indices) -> Any:
+        self._opened = self._opened or self._table.open_rows()
+        return next(self._opened(index))
 
     def _require_unordered(self, action: str) -> None:
         if not isinstance(self._order, InOrder):

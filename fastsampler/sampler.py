@@ -1,5 +1,6 @@
 """Batches, a position in them, and the verbs on them."""
 
+import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -93,7 +94,7 @@ class Sampler(BaseSampler):
             return self._anew(pipeline._replace(ranks="look up"), "distribute()")
         given = ranks.checked(rank, world_size)
         pipeline.batcher.check_shares(pipeline.order, given[1])
-        return self._anew(pipeline._replace(ranks=given), f"distribute{given}")
+        return self._anew(pipeline._replace(ranks=given, process=os.getpid()), f"distribute{given}")
 
     def map(self, fn: Callable[..., Any]) -> "Sampler":
         """Give `fn(batch)` for each of this rank's batches. A tuple is spread into arguments.
@@ -157,10 +158,10 @@ class Sampler(BaseSampler):
 
         Strings pass through as lists. Any other field that cannot be a tensor is an error.
         """
-        from fastsampler._transforms.tensors import ToTorch
+        from fastsampler._transforms.tensors import tensor_transforms
 
         text = f"{self}.to_torch({'' if device is None else repr(str(device))})"
-        return Sampler(self._with(ToTorch(device)), text, self._tracker)
+        return Sampler(self._with(*tensor_transforms(device)), text, self._tracker)
 
     def as_batch_sampler(self) -> BatchSampler:
         """Lists of row indices, for `DataLoader(dataset, batch_sampler=...)`.
@@ -173,8 +174,8 @@ class Sampler(BaseSampler):
             index_pipeline(self._pipeline), f"{self}.as_batch_sampler()", self._tracker
         )
 
-    def _with(self, transform: Transform) -> Pipeline:
-        pipeline = self._pipeline._replace(transforms=(*self._pipeline.transforms, transform))
+    def _with(self, *transforms: Transform) -> Pipeline:
+        pipeline = self._pipeline._replace(transforms=(*self._pipeline.transforms, *transforms))
         pipeline.specs()  # what the transform cannot take is refused now, if that can be told
         return pipeline
 

@@ -1,5 +1,6 @@
 """Rows that can only be read forward."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ class Stream(BaseDataset):
 
     def __init__(self, make_rows: Callable[[], Iterable[Any]]) -> None:
         self._order = Yielded(_maker("make_rows", make_rows), chunked=False)
+        self._process = os.getpid()
         self._text = f"Stream({checks.name_of(make_rows)})"
 
     @classmethod

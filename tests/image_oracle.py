@@ -31,7 +31,7 @@ def numbered(op, numbers):
 
 class Run:
     def __init__(self, pixels, mask, key, row_key, parity):
-        self.unit = self.input_unit = 255 if pixels.dtype == np.uint8 else 1
+        self.unit = self.input_unit = {"uint8": 255, "uint16": 65535}.get(pixels.dtype.name, 1)
         self.x, self.mask = pixels.astype(np.float64) / self.unit, mask
         self.key, self.row_key, self.parity = key, row_key, parity
 
@@ -41,6 +41,9 @@ class Run:
 
     def move(self, fn):
         self.x, self.mask = fn(self.x), fn(self.mask)
+
+    def recolour(self, x):
+        self.x = np.clip(np.dstack([x[..., :3], self.x[..., 3]]) if x.shape[2] == 4 else x, 0, 1)
 
     def InSequence(self, draw, inner, _):
         for node in inner:
@@ -84,11 +87,11 @@ class Run:
         self.x[max(y, 0) : y + size, max(x, 0) : x + size] = 0
 
     def RandomBrightness(self, draw, _, delta):
-        self.x = np.clip(self.x + delta * (2 * uniform(self.key, draw) - 1), 0, 1)
+        self.recolour(self.x + delta * (2 * uniform(self.key, draw) - 1))
 
     def RandomContrast(self, draw, _, lower, upper):
         mean, factor = self.x.mean((0, 1)), lower + (upper - lower) * uniform(self.key, draw)
-        self.x = np.clip((self.x - mean) * factor + mean, 0, 1)
+        self.recolour((self.x - mean) * factor + mean)
 
     def Normalize(self, draw, _, mean, std):
         self.x, self.unit = (self.x - mean) / std, 1

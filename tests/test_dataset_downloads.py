@@ -36,7 +36,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.server.requests.append(name)
         content = PUBLISHED[dataset][name]
         fault = self.server.faults.get(name)
-        if fault == "not found":
+        if fault == "once":
+            del self.server.faults[name]
+        if fault in ("not found", "once"):
             self.send_error(404)
             return
         if fault == "web page":
@@ -63,6 +65,7 @@ def server(monkeypatch, tmp_path):
                 sha256={name: hashlib.sha256(published[name]).hexdigest() for name in entry.sha256},
             )
             monkeypatch.setattr(_catalog, dataset.upper(), local)
+        monkeypatch.setattr("time.sleep", lambda seconds: None)  # between tries
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(pooch, "os_cache", lambda project: tmp_path / "cache" / project)
         thread = threading.Thread(target=server.serve_forever, args=(0.005,))
@@ -157,3 +160,11 @@ def test_only_downloads_and_the_cache_need_the_extra(tmp_path, monkeypatch):
 def test_importing_does_not_load_pooch():
     code = "import sys, fastsampler.datasets; sys.exit('pooch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], cwd=Path(datasets.__file__).parents[2], check=True)
+
+
+def test_a_download_is_tried_again_and_needs_no_tqdm(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tqdm", None)
+    monkeypatch.setattr(pooch.downloaders, "tqdm", None)
+    server.faults[LABELS] = "once"
+    assert_splits_equal(datasets.mnist(tmp_path, download=True), SPLITS["mnist"])
+    assert server.requests.count(LABELS) == 2

@@ -402,6 +402,13 @@ def test_incomplete_folder_names_the_missing_file(tmp_path):
         datasets.mnist(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["train.csv", "Train.CSV.gz", "train-images-idx3-ubyte"])
+def test_a_single_file_of_another_kind_is_named_with_the_cure(tmp_path, name):
+    write(tmp_path, {name: b"label,pixel0\n1,0\n"})
+    with pytest.raises(ValueError, match=r"pass their folder.*loadtxt"):
+        datasets.mnist(tmp_path / name)
+
+
 def test_root_must_be_a_path():
     with pytest.raises(TypeError, match="root must be a path or None, got True"):
         datasets.mnist(True)

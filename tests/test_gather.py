@@ -8,7 +8,7 @@ import pytest
 from helpers import assert_same, joined
 
 import fastsampler as fs
-from fastsampler._sources.arrays import ArraySource
+from fastsampler._sources.containers import as_source
 
 DTYPES = ["u1", "i2", ">i2", "f4", ">f4", "u8", ">u8", "c16", ">c8", "S3", "V7", "S24", "U13"]
 
@@ -133,4 +133,4 @@ def test_indices_and_weights_changed_by_their_owner_change_nothing():
 @pytest.mark.parametrize("row", [-1, 5, 2**62])
 def test_the_core_itself_refuses_a_row_outside_its_array(row):
     with pytest.raises(IndexError, match=r"rows must be in 0\.\.4"):
-        ArraySource(np.arange(5)).open().take([0, row])
+        as_source(np.arange(5), "x").open().take([0, row])

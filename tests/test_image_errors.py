@@ -47,7 +47,7 @@ def test_bad_op_arguments_are_named(make, message):
 REFUSED = [
     (IMAGES[:, 0, 0], [], {}, r"rows of shape \(H, W\)"),
     (IMAGES[:, :0], [], {}, r"rows of shape \(H, W\)"),
-    (IMAGES.astype(np.int64), [], {}, "uint8 or float images to augment, got int64"),
+    (IMAGES.astype(np.int64), [], {}, "float images to augment, got int64.*astype"),
     (IMAGES.transpose(0, 3, 1, 2), [], {}, "at most 4 channels"),
     (IMAGES, [CenterCrop(9)], {}, "size must be at most 8 x 8"),
     (IMAGES, [RandomCrop(11, padding=1)], {}, "size must be at most 10 x 10"),
@@ -82,7 +82,7 @@ def test_wrong_images_are_refused_as_soon_as_they_are_known(images, ops, options
         ([RandomOrder(BRIGHT, Standardize())], {}, "must come before Normalize"),
         ([RandomChoice(NORMALIZE, []), RandomContrast(1, 2)], {}, "must come before Normalize"),
         ([], {"layout": "NCHW"}, "layout must be one of"),
-        ([], {"dtype": "int32"}, "dtype must be one of"),
+        ([], {"dtype": "int32"}, "dtype must be a NumPy dtype or its name"),
         ([], {"masks": "mask"}, "masks must be a list"),
         ([[RandomFlip()]], {}, "ops must be ops"),
     ],
@@ -107,3 +107,21 @@ def test_a_map_that_changes_the_number_of_images_is_refused():
     sampler = fs.Dataset(IMAGES).batch(4).map(lambda x: x[:3]).augment(NORMALIZE)
     with pytest.raises(ValueError, match="one image for each of the batch's 4 rows, got 3"):
         sampler.next_batch()
+
+
+def test_a_list_of_fields_from_map_is_named_and_a_list_of_images_works():
+    sampler = fs.Dataset(np.zeros((6, 4, 4), np.uint8), np.arange(6)).batch(3)
+    for fields in (lambda x, y: [x, y], lambda x, y: [x, x]):
+        with pytest.raises(ValueError, match="as a tuple or a dict, got a list"):
+            sampler.map(fields).augment().next_batch()
+    assert sampler.map(lambda x, y: list(x)).augment().next_batch().shape == (3, 4, 4)
+
+
+@pytest.mark.parametrize("base", [fs.image.Op, fs.image.Standardize])
+def test_an_op_of_the_users_own_is_refused_by_name(base):
+    class Invert(base):
+        def __call__(self, image):
+            return 255 - image
+
+    with pytest.raises(TypeError, match=r"got Invert, a subclass.*use map"):
+        fs.Dataset(np.zeros((6, 4, 4), np.uint8)).batch(3).augment(Invert())

@@ -80,12 +80,13 @@ class Case:
         rng = np.random.default_rng(seed)
         height, width = rng.integers(1, 20), pick(rng, 1, 3, 8, 17, 28, 32, 45, 70, 140)
         shape = (int(height), width, pick(rng, 1, 2, 3, 3, 3, 4, 5, 8, 19))
-        kind = pick(rng, "uint8", "uint8", "uint8", "float32", "float16", "float64")
+        kind = pick(rng, "uint8", "uint8", "uint8", "uint16", "float32", "float16", "float64")
         pixels = rng.integers(256, size=(5, *shape))
-        self.images = (pixels if kind == "uint8" else pixels / 255).astype(kind)
+        levels = {"uint8": pixels, "uint16": pixels * 256 + pixels // 2}.get(kind, pixels / 255)
+        self.images = levels.astype(kind)
         mask_type = pick(rng, "uint8", "bool", "int16", "int32", "int64", "float32")
         self.masks = rng.integers(3, size=(5, *shape[:2], pick(rng, 1, 3))).astype(mask_type)
-        self.ops, normalised = random_ops(rng, shape, kind == "uint8")
+        self.ops, normalised = random_ops(rng, shape, kind.startswith("uint"))
         self.layout = pick(rng, "HWC", "CHW", "HWC->CHW", "CHW->HWC")
         self.dtype = pick(rng, None, None, "float32", "float16", None if normalised else "uint8")
         self.made = np.dtype(self.dtype or ("float32" if normalised else kind))
@@ -113,9 +114,11 @@ def test_pixels_agree_with_numpy_fused_or_not_on_every_backend(first):
         assert images.dtype == case.made
         assert_same(masks, expected_masks)
         scale, tolerance = (255, 0.501) if case.made == np.uint8 else (1, 2e-3)
+        if case.made == np.uint16:
+            scale, tolerance = 65535, 0.6
         if case.made.itemsize >= 4 and case.images.dtype != np.float16:
             tolerance = 2e-4 if ("Standardize",) in case.ops else 2e-5
-        rtol = 0 if scale == 255 else tolerance
+        rtol = 0 if scale > 1 else tolerance
         np.testing.assert_allclose(images, expected * scale, rtol, tolerance, err_msg=str(seed))
         try:
             for name in backends():
@@ -177,3 +180,25 @@ def test_misaligned_swapped_and_joined_images_give_the_same_pixels():
     assert_same(converted(images.astype(">f4"), Normalize(0.5, 0.2)), expected)
     parts = fs.concat([fs.Dataset(images[:4].copy()), fs.Dataset(images[4:].copy())])
     assert_same(joined(parts.batch(7).augment(Normalize(0.5, 0.2))), expected)
+
+
+@pytest.mark.parametrize(("base", "step"), [(1e8, 1), (-1e12, 1), (1, 1e-9), (0, 1e200)])
+def test_float64_images_keep_their_levels_through_normalising(backend, base, step):
+    images = base + step * (np.arange(2 * 8 * 8 * 3) % 32).reshape(2, 8, 8, 3).astype(float)
+    units = (images - base) / step
+    flipped = fs.image.RandomFlip(1)
+    normalised = converted(images, flipped, Normalize(base, step), seed=0)
+    np.testing.assert_allclose(normalised, units[:, :, ::-1], rtol=1e-6)
+    if step < 1e100:  # or the squares overflow in any arithmetic
+        deviation = max(units[0].std() * step, images[0].size ** -0.5)
+        expected = (units - units.mean()) * step / deviation
+        np.testing.assert_allclose(converted(images, Standardize()), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("op", [fs.image.RandomBrightness(0.9), fs.image.RandomContrast(0, 3)])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_colour_ops_leave_alpha_alone(backend, op, dtype):
+    images = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(9, 5, 7, 4), dtype=dtype)
+    changed = converted(images, op, seed=0)
+    assert_same(changed[..., 3], images[..., 3])
+    assert (changed[..., :3] != images[..., :3]).any()

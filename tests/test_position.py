@@ -2,6 +2,7 @@ import copy
 import itertools
 import pickle
 
+import numpy as np
 import pytest
 from helpers import flat, lists
 
@@ -119,3 +120,32 @@ def test_a_stage_cannot_move_its_own_sampler():
     sampler = fs.Dataset.range(4).batch(2).map(lambda batch: sampler.next_batch())
     with pytest.raises(RuntimeError, match="from within"):
         sampler.next_batch()
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [lambda rows, s: s.map(np.copy), lambda rows, s: rows.repeat(2).batch(3).prefetch()],
+)
+def test_a_sampler_that_is_built_anew_each_epoch_warns_once(derive):
+    rows = fs.Dataset.range(9).shuffle(seed=0)
+    sampler = rows.batch(3)
+    with pytest.warns(UserWarning, match="set_epoch") as caught:
+        epochs = [[row for batch in derive(rows, sampler) for row in batch] for _ in range(4)]
+    assert [warning.filename for warning in caught] == [__file__]
+    assert epochs[0] == epochs[3]
+
+
+@pytest.mark.filterwarnings("error")
+def test_samplers_that_are_meant_to_start_at_the_top_do_not_warn():
+    sampler, plain = fs.Dataset.range(9).shuffle(seed=0).batch(3), fs.Dataset.range(9).batch(3)
+    siblings = [sampler.map(fn) for fn in (np.sum, np.max)]
+    assert [len(list(each)) for each in siblings] == [3, 3]
+    orders = []
+    for number in range(3):
+        placed = sampler.map(np.copy)
+        placed.set_epoch(number)
+        orders.append(np.concatenate(list(placed)).tolist())
+        run = sampler.map(np.copy)  # a whole training run for each setting of a sweep
+        assert len([*run, *run, *plain.map(np.copy), *sampler.distribute(number, 3)]) == 12
+        next(iter(sampler.map(np.copy)))
+    assert orders[0] != orders[1] != orders[2]

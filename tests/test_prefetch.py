@@ -11,7 +11,7 @@ import pytest
 from helpers import eventually, flat, linux_only, lists, run_script, thread_ids
 
 import fastsampler as fs
-from fastsampler._engine import compile as compiling
+from fastsampler._engine import processors
 from fastsampler.image import Normalize, RandomCrop, RandomFlip
 
 R = fs.Dataset.range
@@ -49,7 +49,7 @@ both_kinds = pytest.mark.parametrize("make", [native, with_python])
 @both_kinds
 @pytest.mark.parametrize(("depth", "threads"), [(None, None), (1, 1), (3, 2), (16, 8)])
 def test_any_number_of_threads_gives_the_same_bytes(monkeypatch, make, depth, threads):
-    monkeypatch.setattr(compiling, "usable_processors", lambda: 9)
+    monkeypatch.setattr(processors, "usable_processors", lambda: 9)
     plain, ahead = make(), make().prefetch(depth, threads=threads)
     for _ in range(2):
         assert sums(ahead) == sums(plain)
@@ -101,7 +101,7 @@ def test_a_users_own_reader_is_by_default_called_one_at_a_time():
 
 
 def test_a_users_own_reader_also_takes_turns_when_mixed_with_a_stream(monkeypatch):
-    monkeypatch.setattr(compiling, "usable_processors", lambda: 4)
+    monkeypatch.setattr(processors, "usable_processors", lambda: 4)
     items = fs.Dataset.from_items(FileReader())
     mixed = fs.mix([items, fs.Stream(lambda: range(60, 70))], seed=0).batch(3)
     loops = zip(mixed.prefetch(), items.batch(3).repeat(), strict=False)

@@ -124,10 +124,13 @@ def test_stored_arrays_take_unsorted_and_repeated_rows(stored):
 def test_sparse_picks_from_a_stored_array_agree_with_dense_ones(tmp_path):
     values = np.arange(2 * 10**5).reshape(-1, 1000)
     with h5py.File(tmp_path / "x.h5", "w") as file:
-        sampler = fs.Dataset(file.create_dataset("x", data=values))[[150, 3, 150, 90]].batch(4)
+        stored = file.create_dataset("x", data=values)
+        sampler = fs.Dataset(stored)[[150, 3, 150, 90]].batch(4)
         assert_same(sampler.next_batch(), values[[150, 3, 150, 90]])
-    with pytest.raises((RuntimeError, ValueError, OSError), match=r"(?i)identifier"):
+    with pytest.raises(ValueError, match="file was closed"):
         sampler.next_batch()
+    with pytest.raises(ValueError, match="file was closed"):
+        fs.Dataset(stored)
 
 
 @pytest.mark.parametrize("kind", [scipy.sparse.csr_matrix, scipy.sparse.csr_array])

@@ -73,11 +73,12 @@ def test_a_filter_can_throw_out_malformed_rows():
     ("first", "second", "message"),
     [
         (1, 0.5, "int64 of shape .* got float64"),
-        (0.5, 1, "float64 of shape .* got int64"),
-        (1, True, "got bool"),
+        (0.5, 2**53 + 1, "float64 of shape .* got int64"),
+        (True, 2, "bool of shape .* got int64"),
+        (1, np.nan, "A missing value has made it floats"),
         (1, 2**63, "got uint64"),
         (1, None, "got object"),
-        (np.float32(1), 1.0, "got float64"),
+        (np.float32(1), 0.1, "got float64"),
         (np.zeros(2), np.zeros(1), r"shape \(2,\), got float64 of shape \(1,\)"),
         (np.zeros(2), 0.0, r"got float64 of shape \(\)"),
         ((1, 2), (1, 2, 3), "structure of the first"),
@@ -85,7 +86,7 @@ def test_a_filter_can_throw_out_malformed_rows():
         ("a", (1, 2), "structure of the first"),
     ],
 )
-def test_a_row_that_changes_type_is_an_error_and_never_a_cast(first, second, message):
+def test_a_row_that_the_first_rows_type_cannot_hold_is_an_error(first, second, message):
     sampler = fs.Stream(lambda: [first, second]).batch(1)
     sampler.next_batch()
     with pytest.raises(ValueError, match=message):
@@ -95,7 +96,7 @@ def test_a_row_that_changes_type_is_an_error_and_never_a_cast(first, second, mes
 @pytest.mark.parametrize(
     ("chunks", "message"),
     [
-        ([np.zeros(2), np.zeros(2, np.float32)], "must keep the type"),
+        ([np.zeros(2, np.float32), np.full(2, 0.1)], "must keep the type"),
         ([(np.zeros(2), np.zeros(3))], "one number of rows"),
         ([5], "one number of rows"),
     ],
@@ -191,3 +192,45 @@ def test_an_abandoned_loop_closes_its_generator():
     sampler = fs.Stream(rows).batch(2)
     next(iter(sampler))
     assert closed
+
+
+def endless(rows):
+    return fs.Stream(lambda: rows).repeat()
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        endless(range(5)),
+        endless(range(5)).shuffle(100, seed=0),
+        endless(range(5)).filter(bool),
+        fs.mix([endless(range(5)), fs.Dataset.range(7).repeat()], [9, 1], seed=0),
+        fs.mix([endless(range(5)), fs.Stream(lambda: range(50))], seed=0, stop="all"),
+        fs.mix([endless(range(5)), fs.Stream(itertools.count)], [1, 0], seed=0, stop="all"),
+    ],
+    ids=repr,
+)
+def test_a_filter_that_refuses_a_whole_pass_of_an_endless_stream_is_an_error(stream):
+    with pytest.raises(ValueError, match="must keep at least 1 row a pass"):
+        stream.filter(lambda row: False).batch(2).next_batch()
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        endless([0] * 4999 + [-1]),
+        endless([0, 0, -1]).shuffle(1000, seed=0),
+        fs.mix([endless([0]), endless([0, 0, -1]).filter(np.isfinite)], [999, 1], seed=0),
+        fs.mix([endless([0]), fs.Stream(lambda: ([0] * 999 + [-1]) * 99)], seed=0, stop="all"),
+    ],
+    ids=["late", "buffered", "seldom drawn", "not repeated"],
+)
+def test_a_filter_that_keeps_only_a_rare_row_goes_on(stream):
+    assert stream.filter(lambda rows: rows < 0, batched=True).batch(20).next_batch().sum() == -20
+
+
+def test_the_sources_of_a_mix_must_start_in_one_type_whichever_is_drawn_first():
+    mixed = fs.mix([fs.Stream(lambda: [1, 2]), fs.Stream(lambda: [1.0, 2.0])], seed=0)
+    for epoch in range(4):
+        with pytest.raises(ValueError, match="must keep the type"):
+            list(mixed.batch(4).epoch(epoch))

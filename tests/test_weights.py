@@ -163,3 +163,23 @@ def test_sources_of_a_mix_with_one_seed_are_shuffled_apart():
 def test_bad_mixes_are_named(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call()
+
+
+def test_a_mix_of_finite_and_endless_sources_asks_for_stop():
+    with pytest.raises(ValueError, match='stop must be "first" or "all" when some sources'):
+        fs.mix([fs.Dataset.range(3), fs.Dataset.range(5).repeat()], seed=0)
+
+
+@pytest.mark.parametrize("other", [fs.Dataset.range(9), fs.Stream(lambda: range(9))], ids=repr)
+def test_an_epoch_that_is_by_chance_too_short_is_empty_and_the_next_one_runs(other):
+    mixed = fs.mix([fs.Dataset.range(2), other.repeat()], seed=0, stop="first")
+    lengths = [len(flat(mixed.batch(99).epoch(epoch))) for epoch in range(30)]
+    assert min(lengths) < 5 <= max(lengths)
+    sampler = mixed.batch(5, remainder="drop")
+    epochs = [flat(sampler) for _ in lengths]
+    assert [len(rows) for rows in epochs] == [length // 5 * 5 for length in lengths]
+    rows = [row for each in epochs for row in each]
+    for run in (mixed.batch(5, remainder="drop"), sampler.repeat(), sampler.steps_per_epoch(2)):
+        assert flat(run.next_batch() for _ in range(len(rows) // 5)) == rows
+    with pytest.raises(ValueError, match="leaves no batch"):
+        mixed.batch(500, remainder="drop").next_batch()

@@ -100,3 +100,8 @@ def arguments_text(*positional: object, **options: object) -> str:
     """Arguments as they would be written in a call, for a `repr`. None stands for a default."""
     written = [str(value) for value in positional if value is not None]
     return ", ".join(written + [f"{k}={v!r}" for k, v in options.items() if v is not None])
+
+
+def shortened(text: str, limit: int = 500) -> str:
+    """For a `repr` or a message that would otherwise grow with the number of shards."""
+    return text if len(text) <= limit else f"{text[: limit // 2 - 3]} ... {text[3 - limit // 2 :]}"

@@ -12,7 +12,7 @@ cdef extern from "base/random.h" nogil:
 
 cdef extern from "kernels.h" nogil:
     enum: FS_MAX_DIMS, FS_CIPHER_ROUNDS
-    enum: FS_UINT8, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE
+    enum: FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE
     enum: FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE
 
     ctypedef struct fs_cipher:

@@ -14,7 +14,8 @@ cdef class Pool:
     cdef int dims
     cdef cnp.npy_intp shape[FS_MAX_DIMS]
     cdef Py_ssize_t row_bytes, max_rows, spare_count, spare_bytes
-    cdef bint holds_objects
+    cdef bint holds_objects, resting
+    cdef object __weakref__
     cdef PyObject* spares[MAX_SPARES + 1]  # a list would reallocate as it empties and fills
 
     cdef cnp.ndarray allocate(self, Py_ssize_t count)
@@ -25,6 +26,9 @@ cdef class Scratch:
     cdef Py_ssize_t capacity
 
     cdef int64_t* room(self, Py_ssize_t count) except NULL
+
+
+cdef int release_large_spares() except -1
 
 
 cdef inline int64_t* int64_data(cnp.ndarray array) noexcept:

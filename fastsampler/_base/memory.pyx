@@ -6,6 +6,8 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyTypeObject
 from cpython.ref cimport Py_DECREF, Py_INCREF
 
+import weakref
+
 import numpy as np
 
 cnp.import_array()
@@ -20,6 +22,9 @@ cdef extern from "numpy/arrayobject.h":
 cdef enum:
     ALIGNMENT = 64
     MAX_SPARE_BYTES = 1 << 25  # beyond two spares, a pool keeps no more than this
+    LARGE_BYTES = 1 << 25  # memory of this size is kept only while a loop runs
+
+cdef set large_pools = set()  # weak references to those that have had such memory since they rested
 
 
 @cython.final
@@ -67,6 +72,9 @@ cdef class Pool:
 
 cdef inline cnp.ndarray memory_for(Pool pool, Py_ssize_t count):
     cdef cnp.npy_intp capacity, size = count * pool.row_bytes + ALIGNMENT
+    if size >= LARGE_BYTES:
+        pool.resting = False
+        large_pools.add(weakref.ref(pool, large_pools.discard))
     with cython.critical_section(pool):
         # The latest spare is the likeliest to be in cache.
         for at in range(pool.spare_count - 1, -1, -1):
@@ -90,6 +98,8 @@ cdef inline cnp.ndarray remove_spare(Pool pool, Py_ssize_t at):
 
 
 cdef inline int add_spare(Pool pool, cnp.ndarray memory) except -1:
+    if pool.resting and cnp.PyArray_DIM(memory, 0) >= LARGE_BYTES:
+        return 0
     with cython.critical_section(pool):
         Py_INCREF(memory)
         pool.spares[pool.spare_count] = <PyObject*>memory
@@ -97,6 +107,19 @@ cdef inline int add_spare(Pool pool, cnp.ndarray memory) except -1:
         pool.spare_bytes += cnp.PyArray_DIM(memory, 0)
         while pool.spare_count > (2 if pool.spare_bytes > MAX_SPARE_BYTES else MAX_SPARES):
             remove_spare(pool, 0)
+    return 0
+
+
+cdef int release_large_spares() except -1:
+    """At the end of a loop. Large batches that are still alive will not be kept either."""
+    cdef Pool pool
+    while large_pools:
+        pool = large_pools.pop()()
+        if pool is not None:
+            with cython.critical_section(pool):
+                pool.resting = True
+                while pool.spare_bytes >= LARGE_BYTES:
+                    remove_spare(pool, 0)
     return 0
 
 

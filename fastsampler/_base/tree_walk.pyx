@@ -39,6 +39,8 @@ cdef bint collect(structure, node, list leaves) except -1:
     if isinstance(structure, tuple):
         if not isinstance(node, tuple) or len(<tuple>node) != len(<tuple>structure):
             return False
+        if type(node) is not type(structure) and has_other_names(structure, node):
+            return False
         for i in range(len(<tuple>node)):
             if not collect((<tuple>structure)[i], (<tuple>node)[i], leaves):
                 return False
@@ -49,6 +51,10 @@ cdef bint collect(structure, node, list leaves) except -1:
         if key not in node or not collect(child, node[key], leaves):
             return False
     return True
+
+
+cdef bint has_other_names(one, other) except -1:
+    return hasattr(one, "_fields") and hasattr(other, "_fields") and one._fields != other._fields
 
 
 cdef append_leaf(leaf, leaves):

@@ -17,6 +17,7 @@ class Extent(NamedTuple):
 
     steps: int | None
     endless: bool
+    by_chance: bool = False  # so that an epoch may be empty and the next one not
 
 
 class Batcher(ABC):
@@ -46,7 +47,8 @@ class Epochs(NamedTuple):
 
     def extent(self, old: Extent) -> Extent:
         if self.repeats is None or old.steps is None:
-            return Extent(self.steps, endless=self.steps is None and self.repeats is None)
+            endless = self.steps is None and self.repeats is None
+            return Extent(self.steps, endless, old.by_chance and self.repeats is not None)
         return Extent(checks.integer("the steps of an epoch", self.repeats * old.steps, 0), False)
 
     def describe(self) -> str:

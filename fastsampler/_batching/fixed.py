@@ -24,7 +24,7 @@ class FixedSize(Batcher):
                 raise ValueError(
                     'remainder must be "keep", "drop" or "pad" for rows with no len, got "even"'
                 )
-            return Extent(None, order.endless)
+            return Extent(None, order.endless, order.by_chance)
         if self.remainder != "drop":
             return Extent(-(-order.length // self.size), False)
         if order.length < self.size:

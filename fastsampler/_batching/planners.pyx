@@ -19,6 +19,7 @@ cnp.import_array()
 
 cdef enum:
     ROWS_AT_ONCE = 2048  # cutting many batches from one read spreads its cost
+    MAX_EMPTY_EPOCHS = 1000  # in a row, before it is taken to be no matter of chance
 
 cdef int64_t MAX_PLACES = <int64_t>1 << 62
 
@@ -58,12 +59,13 @@ cdef class FixedSizePlanner(Planner):
     cdef Reader selection  # index -> source row; None if they are the same
     cdef Sharing sharing
     cdef int64_t size, largest_share, steps
-    cdef bint drops, evens, endless, begun
+    cdef bint drops, evens, endless, by_chance, begun
 
     def __cinit__(self, Cursor cursor not None, Reader selection, batcher, extent, ranks):
         self.cursor, self.selection, self.size = cursor, selection, batcher.size
         self.drops, self.evens = batcher.remainder == "drop", batcher.remainder == "even"
         self.steps, self.endless = or_unknown(extent.steps), extent.endless
+        self.by_chance = extent.by_chance
         self.sharing.rank, self.sharing.world_size = ranks
         self.largest_share = (self.size - 1) // self.sharing.world_size + 1
         self.sharing.padded_size = self.largest_share if batcher.remainder == "pad" else 0
@@ -197,7 +199,7 @@ cdef class SequentialPlanner(FixedSizePlanner):
     """For rows that are read to find out what they are, or where they end."""
 
     cdef Lookahead rows
-    cdef int64_t next_step
+    cdef int64_t next_step, empty_epochs
     cdef object failure  # met while looking past a batch, and due after that batch
 
     def __cinit__(self, *setup):
@@ -227,9 +229,11 @@ cdef class SequentialPlanner(FixedSizePlanner):
         cdef Py_ssize_t real = self.rows.top_up(block, 0, self.size)
         cdef Py_ssize_t least = self.size if self.drops else 1
         if real < least:
-            if real and not step:
+            self.empty_epochs += not step
+            if not step and (self.empty_epochs >= MAX_EMPTY_EPOCHS if self.by_chance else real):
                 raise no_batch_left(real, self.size)
             return None
+        self.empty_epochs = 0
         cdef Plan plan = self.empty_plan(epoch, step, step * self.size, real)
         self.attach(plan, block)
         try:
@@ -266,13 +270,14 @@ cdef class EpochPlanner(Planner):
 
     cdef Planner inner
     cdef int64_t inner_steps, steps, repeats
-    cdef bint inner_endless, begun
+    cdef bint inner_endless, inner_by_chance, begun
     cdef uint64_t origin, inner_epoch
     cdef int64_t walked, inner_step  # batches since the top of the inner epoch `origin`
 
     def __cinit__(self, Planner inner not None, inner_extent, epochs):
         self.inner, self.inner_endless = inner, inner_extent.endless
         self.inner_steps = or_unknown(inner_extent.steps)
+        self.inner_by_chance = inner_extent.by_chance
         self.steps, self.repeats = or_unknown(epochs.steps), or_unknown(epochs.repeats)
 
     cpdef Plan plan(self, uint64_t epoch, int64_t step):
@@ -318,7 +323,7 @@ cdef class EpochPlanner(Planner):
                 return None
             plan = self.inner.plan(self.inner_epoch, self.inner_step)
             if plan is None:
-                if self.repeats == UNKNOWN and not self.inner_step:
+                if self.repeats == UNKNOWN and not self.inner_step and not self.inner_by_chance:
                     raise ValueError("an endless run needs at least 1 batch an epoch, got 0 rows")
                 self.inner_epoch, self.inner_step = self.inner_epoch + 1, 0
         self.walked += 1

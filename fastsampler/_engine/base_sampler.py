@@ -79,7 +79,7 @@ class BaseSampler:
         A state of another pipeline is refused, and leaves the sampler as it was.
         """
         steps, endless = self._compiled.steps, self._compiled.endless
-        self._tracker.load(*saved_state.load(state, self._identity, steps, endless))
+        self._tracker.load(*saved_state.load(state, self._pipeline, self._identity, steps, endless))
 
     @property
     def sampler(self) -> Self:

@@ -1,15 +1,16 @@
 """From a pipeline to something that runs: fusing transforms, and choosing how to work ahead."""
 
-import os
 import weakref
 from typing import Any
 
 from fastsampler._batching.batcher import Ranks
 from fastsampler._batching.planners import EpochPlanner, Planner
+from fastsampler._engine import guards, processors
 from fastsampler._engine import ranks as process_ranks
+from fastsampler._engine.batch_queue import BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
+from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline, Prefetch
-from fastsampler._engine.threads import ThreadPool
 from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.source import open_all, row_bytes
@@ -17,12 +18,7 @@ from fastsampler._sources.source import open_all, row_bytes
 DEFAULT_THREADS = 4
 DEFAULT_BYTES_AHEAD = 1 << 26
 HAND_OVER_NANOSECONDS = 150_000  # a batch that takes less is not worth two passes of the GIL
-
-
-def usable_processors() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+MAX_KEPT_ROWS = 1 << 21  # a cursor may hold 8 bytes for each row, or for each in a batch
 
 
 class CompiledPipeline:
@@ -32,10 +28,13 @@ class CompiledPipeline:
     _found_ranks: Ranks | None = None
 
     def __init__(self, pipeline: Pipeline, text: str) -> None:
-        self.pipeline, self.text = pipeline, text
-        self.steps, self.endless = pipeline.extent()
+        self.pipeline, self.text, self._site = pipeline, text, guards.calling_site()
+        self.steps, self.endless, self.by_chance = pipeline.extent()
         # Whether an epoch goes on where the one before stopped, and so needs its loader.
         self.carries_on = any([epochs.steps for epochs in pipeline.epochs])
+        # Otherwise a loader is worth keeping only if it is small. A Stream's holds rows.
+        table, rows = pipeline.table, pipeline.order.length or 0
+        self.keeps_loader = self.carries_on or (table is not None and rows <= MAX_KEPT_ROWS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CompiledPipeline, (self.pipeline, self.text)
@@ -45,10 +44,18 @@ class CompiledPipeline:
             raise TypeError(f"{self.text} has no len. Give it one with steps_per_epoch(n).")
         return self.steps
 
+    def start(self, tracker: PositionTracker) -> Ranks:
+        """Before a loop or an epoch: the guards, and the ranks."""
+        guards.check_sampler_in_worker(self.pipeline, self.text, tracker.placed)
+        ranks = self.ranks()
+        if self._reader is None and not tracker.placed and tracker.snapshot() == (0, 0, False):
+            guards.warn_of_replay(self.pipeline.order, (self._site, ranks), self, tracker)
+        return ranks
+
     def ranks(self) -> Ranks:
         given = self.pipeline.ranks
         if given is None:
-            process_ranks.check_undistributed(self.pipeline.order, self.text)
+            guards.check_undistributed(self.pipeline.order, self.text)
         elif given != "look up":
             return given
         elif self._found_ranks is None:  # alone is not kept: a peek may come before the group
@@ -56,17 +63,7 @@ class CompiledPipeline:
         return self._found_ranks or process_ranks.ALONE
 
     def check_abandoned(self, ranks: Ranks) -> None:
-        """Before a loop starts the next epoch because the current one was left unfinished."""
-        if ranks[1] > 1 and (
-            self.carries_on
-            or any(transform.random for transform in self.pipeline.transforms)
-            or any(order.varies for order in self.pipeline.order.walk())
-        ):
-            raise RuntimeError(
-                "the last loop over this sampler was left unfinished, and if that happened on "
-                "only some ranks they would now be in different epochs. Call set_epoch(epoch) "
-                "before each loop, and peek with sampler.epoch(0)[0]."
-            )
+        guards.check_abandoned(self.pipeline, ranks[1])
 
     def loader(self, ranks: Ranks, works_ahead: bool) -> Loader:
         """Something that makes the batch at any epoch and step, for one loop at a time."""
@@ -82,19 +79,23 @@ class CompiledPipeline:
         while fused < len(transforms) and (result := transforms[fused].fuse(sources)):
             sources, fused = result, fused + 1
         ahead = max(fused, prefetch.transforms if prefetch else 0)
+        if prefetch and ahead < len(transforms) and transforms[ahead].runs_ahead:
+            ahead += 1
         while ahead > fused and transforms[ahead - 1].on_consumer:
             ahead -= 1
         self._early = tuple([transform.open() for transform in transforms[fused:ahead]])
         self._late = tuple([transform.open() for transform in transforms[ahead:]])
         # A number of threads that was asked for is always used.
         self._gauge = CostGauge(0 if prefetch and prefetch.threads else HAND_OVER_NANOSECONDS, True)
+        table = self.pipeline.table
+        self._schema = Schema(table.index_bits) if table else Schema()
         self._sources, self._reader = sources, open_all(sources)
         return self._reader
 
     def _planner(self, ranks: Ranks) -> Planner:
         table, order, batcher = self.pipeline.table, self.pipeline.order, self.pipeline.batcher
         batcher.check_shares(order, ranks[1])
-        cursor = order.open(Schema(table.index_bits) if table else Schema(), ())
+        cursor = order.open(self._schema, ())
         selection = table.selection.open() if table and not table.selection.is_identity else None
         planner = batcher.open(order, cursor, selection, ranks)
         for number, epochs in enumerate(self.pipeline.epochs):
@@ -105,20 +106,30 @@ class CompiledPipeline:
     def _prefetcher(
         self, prefetch: Prefetch, planner: Planner, reader: Reader, world_size: int
     ) -> Loader:
-        sources, processors = self._sources.leaves, usable_processors()
+        sources, streamed = self._sources.leaves, self.pipeline.order.streamed
+        share = processors.processor_share()
         batch_bytes = -(-self.pipeline.batcher.size // world_size) * row_bytes(self._sources)
         fitting = max(2, DEFAULT_BYTES_AHEAD // max(batch_bytes, 1))
         if not self._early and all(source.native for source in sources):
             # The consumer works too while it waits, and more threads than processors only queue.
-            threads = min(prefetch.threads or DEFAULT_THREADS, max(processors - 1, 1))
+            spare = (processors.usable_processors() if prefetch.threads else share) - 1
+            threads = min(prefetch.threads or DEFAULT_THREADS, max(spare, 1))
             depth = prefetch.depth or min(max(8, 2 * threads), fitting)
             return NativePrefetcher(planner, reader, self._late, depth, threads)
+        loader = Loader(planner, reader, self._early, self._late)
+        if streamed and not self._early and not prefetch.threads:
+            return loader  # all the work is the Stream's, which stays on the loop's thread
         # Users' own readers often share a file position, so they get one thread unless told.
         safe = all(source.thread_safe for source in sources)
-        threads = prefetch.threads or (min(DEFAULT_THREADS, processors) if safe else 1)
-        depth = prefetch.depth or max(threads, min(2 * threads + 2, fitting))
-        loader = Loader(planner, reader, self._early, self._late)
-        pool = ThreadPool(loader, depth, threads, self._gauge, locks=prefetch.threads in (None, 1))
-        prefetcher = ThreadPrefetcher(loader, pool)
-        weakref.finalize(prefetcher, pool.stop)
+        threads = prefetch.threads or (min(DEFAULT_THREADS, share) if safe else 1)
+        queue = BatchQueue(
+            loader,
+            self._gauge,
+            depth=prefetch.depth or max(threads, min(2 * threads + 2, fitting)),
+            threads=threads,
+            threads_given=prefetch.threads is not None,
+            streamed=streamed,
+        )
+        prefetcher = ThreadPrefetcher(queue)
+        weakref.finalize(prefetcher, queue.close)
         return prefetcher

@@ -16,8 +16,10 @@ class Epoch(Sequence[Any]):
         self._compiled, self.number, self._steps = compiled, number, compiled.steps or 0
         # Batches taken by step may come in any order, which working ahead would only slow.
         self._peeks: Runner = (
-            Runner(compiled, PositionTracker(), works_ahead=False) if last is None else last._peeks
+            Runner(compiled, PositionTracker(), peeks=True) if last is None else last._peeks
         )
+        # One epoch may go on where another stopped, which spares a mix or a Stream its replay.
+        self._loops: Runner = Runner(compiled, PositionTracker()) if last is None else last._loops
 
     def __repr__(self) -> str:
         return f"{self._compiled.text}.epoch({self.number})"
@@ -31,7 +33,9 @@ class Epoch(Sequence[Any]):
     def __iter__(self) -> Iterator[Any]:
         tracker = PositionTracker()
         tracker.set(self.number, 0, None)
-        return Runner(self._compiled, tracker).loop()
+        if self._compiled.endless:
+            return Runner(self._compiled, tracker).loop()
+        return self._loops.loop(tracker)
 
     def __len__(self) -> int:
         return self._compiled.known_steps()

@@ -1,7 +1,7 @@
 from typing import Self, final
 
 from fastsampler._batching.planners import Planner
-from fastsampler._engine.threads import ThreadPool
+from fastsampler._engine.batch_queue import BatchQueue
 from fastsampler._sources.plans import Plan
 from fastsampler._sources.readers import Reader
 from fastsampler._transforms.transform import Apply
@@ -14,6 +14,8 @@ class CostGauge:
 
 class Loader:
     planner: Planner
+    early: tuple[Apply, ...]
+    late: tuple[Apply, ...]
     def __init__(
         self, planner: Planner, reader: Reader, early: tuple[Apply, ...], late: tuple[Apply, ...]
     ) -> None: ...
@@ -21,7 +23,7 @@ class Loader:
 
 @final
 class ThreadPrefetcher(Loader):
-    def __init__(self, plain: Loader, pool: ThreadPool) -> None: ...
+    def __init__(self, queue: BatchQueue) -> None: ...
 
 @final
 class NativePrefetcher(Loader):

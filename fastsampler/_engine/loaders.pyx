@@ -97,30 +97,26 @@ cdef Plan fetch_timed(Loader loader, uint64_t epoch, int64_t step, CostGauge gau
 
 @cython.final
 cdef class ThreadPrefetcher(Loader):
-    """Prefetching on a pool of Python threads, which is passed by while batches are cheap.
+    """Prefetching through a BatchQueue, which is passed by while batches are cheap.
 
-    The pool's threads do not refer to this, so it can die first and stop them.
+    The queue's threads do not refer to this, so it can die first and stop them.
     """
 
-    cdef object pool
+    cdef object queue, jobs
     cdef CostGauge gauge
-    cdef bint pool_in_use
     cdef object __weakref__
 
-    def __init__(self, Loader plain not None, pool):
-        Loader.__init__(self, plain.planner, plain.reader, plain.early, plain.late)
-        self.pool, self.gauge = pool, pool.gauge
+    def __init__(self, queue):
+        self.queue, self.jobs, self.gauge = queue, queue.jobs, queue.gauge
+        self.late, self.born = (<Loader?>queue.loader).late, forks
 
     cdef Plan fetch(self, uint64_t epoch, int64_t step):
-        if self.gauge.worthwhile or self.pool_in_use and not self.pool.go_idle():
-            self.pool_in_use = True
-            return self.pool.fetch(epoch, step)
-        self.pool_in_use = False
-        return fetch_timed(self, epoch, step, self.gauge)
+        if self.gauge.worthwhile or self.jobs:
+            return self.queue.fetch(epoch, step)
+        return fetch_timed(<Loader>self.queue.loader, epoch, step, self.gauge)
 
     cdef int pause(self) except -1:
-        if self.pool_in_use:
-            self.pool.stop()
+        self.queue.pause()
 
 
 cdef struct Queue:

@@ -6,6 +6,7 @@ from cpython.pythread cimport PyThread_get_thread_ident
 from libc.stdint cimport int64_t
 
 from fastsampler._base.backend cimport forks
+from fastsampler._base.memory cimport release_large_spares
 from fastsampler._engine.loaders cimport Loader
 from fastsampler._sources.plans cimport Plan
 
@@ -108,21 +109,23 @@ cdef class Runner:
     cdef PositionTracker tracker
     cdef object compiled, ranks
     cdef Loader loader  # None while a loop has it, and after an error
-    cdef bint works_ahead, endless, carries_on
+    cdef bint peeks, endless, by_chance, carries_on, keeps_loader
 
-    def __cinit__(self, compiled, PositionTracker tracker not None, bint works_ahead=True):
-        self.compiled, self.tracker, self.works_ahead = compiled, tracker, works_ahead
+    def __cinit__(self, compiled, PositionTracker tracker not None, bint peeks=False):
+        self.compiled, self.tracker, self.peeks = compiled, tracker, peeks
         self.endless, self.carries_on = compiled.endless, compiled.carries_on
+        self.by_chance, self.keeps_loader = compiled.by_chance, compiled.keeps_loader
 
-    cdef int ask_ranks(self) except -1:
-        ranks = self.compiled.ranks()
+    cdef int ask_ranks(self, PositionTracker tracker) except -1:
+        ranks = self.compiled.ranks() if self.peeks else self.compiled.start(tracker)
         if ranks != self.ranks:
             self.ranks, self.loader = ranks, None
         return 0
 
     cdef inline Loader lend(self):
-        cdef Loader loader = self.loader
-        self.loader = None
+        cdef Loader loader
+        with cython.critical_section(self):
+            loader, self.loader = self.loader, None
         return loader
 
     cdef Plan fetch(self, Loader loader, int64_t epoch, int64_t step):
@@ -142,12 +145,12 @@ cdef class Runner:
 
     cdef inline Loader usable(self, Loader loader):
         if loader is None or loader.born != forks:
-            return self.compiled.loader(self.ranks, self.works_ahead)
+            return self.compiled.loader(self.ranks, not self.peeks)
         return loader
 
     cdef Plan fetch_shared(self, int64_t epoch, int64_t step):
-        if not step or self.loader is None:
-            self.ask_ranks()
+        if not step or self.loader is None or self.loader.born != forks:
+            self.ask_ranks(self.tracker)
         cdef Loader loader = self.usable(self.lend())
         cdef Plan plan = self.fetch(loader, epoch, step)
         self.loader = loader
@@ -165,6 +168,9 @@ cdef class Runner:
             if plan is None and (step or tracker.ended):
                 epoch, step = epoch + 1, 0
                 plan = self.fetch_shared(epoch, step)
+            while plan is None and self.by_chance:  # the planner gives up in the end
+                epoch += 1
+                plan = self.fetch_shared(epoch, step)
             if plan is None:
                 raise ValueError("next_batch needs at least 1 batch an epoch, got 0 rows")
             tracker.move(epoch, step + 1, plan.last, MOVED)
@@ -179,9 +185,10 @@ cdef class Runner:
         finally:
             self.tracker.release()
 
-    def loop(self):
+    def loop(self, PositionTracker tracker=None):
+        """With a `tracker`, a finite loop that shares only this runner's loader."""
         cdef Loop loop = Loop.__new__(Loop)
-        loop.runner = self
+        loop.runner, loop.tracker = self, self.tracker if tracker is None else tracker
         return loop
 
 
@@ -190,6 +197,7 @@ cdef class Loop:
     """One `for` loop. It takes its place at its first `next`, and then keeps its own."""
 
     cdef Runner runner
+    cdef PositionTracker tracker
     cdef Loader loader
     cdef int64_t epoch, step
     cdef readonly bint started
@@ -199,7 +207,7 @@ cdef class Loop:
         return self
 
     def __next__(self):
-        cdef PositionTracker tracker = self.runner.tracker
+        cdef PositionTracker tracker = self.tracker
         cdef Plan plan
         if self.runner.endless:
             self.started = True
@@ -220,7 +228,7 @@ cdef class Loop:
         self.stays = True
 
     cdef int start(self, PositionTracker tracker) except -1:
-        self.runner.ask_ranks()
+        self.runner.ask_ranks(tracker)
         if self.stays or tracker.loop_starts_here():
             self.epoch, self.step, self.finished = tracker.epoch, tracker.step, tracker.ended
             if self.finished:
@@ -241,9 +249,12 @@ cdef class Loop:
         self.step += plan is not None
         self.finished = plan is None or plan.last
         if self.finished:
-            self.runner.loader = loader
             try:
                 loader.pause()
+                if self.runner.keeps_loader:
+                    self.runner.loader = loader
+                loader = None
+                release_large_spares()
             except BaseException:  # Ctrl-C: the batch was not handed out
                 self.step, self.finished = self.step - (plan is not None), False
                 raise
@@ -259,6 +270,7 @@ cdef class Loop:
         cdef Loader loader = self.loader
         if loader is not None and loader.born == forks:
             loader.pause()
+        self.loader = None
         if runner.tracker.try_acquire():
             try:
                 if runner.carries_on and loader is not None:
@@ -267,3 +279,5 @@ cdef class Loop:
                     runner.loader.pause()
             finally:
                 runner.tracker.release()
+        loader = None
+        release_large_spares()

@@ -24,6 +24,7 @@ class Pipeline(NamedTuple):
     table: Table | None  # None for a Stream
     order: Order
     batcher: Batcher
+    process: int  # that made it or gave it its ranks, to tell it from a copy in a worker
     epochs: tuple[Epochs, ...] = ()
     ranks: Ranks | Literal["look up"] | None = None  # None without `distribute`
     transforms: tuple[Transform, ...] = ()
@@ -31,7 +32,9 @@ class Pipeline(NamedTuple):
 
     def sources(self) -> Sources:
         """Of the batches, before any transform."""
-        sources = self.table.sources if self.table else Tree.of(PlanSource(StreamReader, None))
+        sources = (
+            self.table.typed_sources() if self.table else Tree.of(PlanSource(StreamReader, None))
+        )
         if self.batcher.remainder == "pad":
             return with_field(sources, "valid", PlanSource(ValidReader, FieldSpec(np.dtype(bool))))
         return sources

@@ -6,7 +6,6 @@ from typing import Any
 
 from fastsampler._base import checks
 from fastsampler._batching.batcher import Ranks
-from fastsampler._orders.order import Order
 
 ALONE: Ranks = (0, 1)
 
@@ -44,10 +43,7 @@ def look_up() -> Ranks | None:
     return torch_group() or _environment()
 
 
-def check_undistributed(order: Order, text: str) -> None:
-    group = torch_group()
-    if group and group[1] > 1 and any(each.seed is not None for each in order.walk()):
-        raise RuntimeError(
-            f"every rank of the group would train on the same batches of {text}. "
-            "Add .distribute() to share them out, or .distribute(0, 1) if that is meant."
-        )
+def launched() -> int:
+    """How many ranks there seem to be, whether or not they can be told apart yet."""
+    text = os.environ.get("WORLD_SIZE", "")
+    return max(1, int(text)) if text.isdecimal() else (torch_group() or ALONE)[1]

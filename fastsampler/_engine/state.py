@@ -31,8 +31,30 @@ def save(identity: dict[str, Any], epoch: int, step: int, ended: bool) -> dict[s
     return dict(zip(_KEYS, (FORMAT, epoch, step, ended, dict(identity)), strict=True))
 
 
+def _differences(identity: dict[str, Any], saved: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{name.replace('_', ' ')} is {checks.shortened(repr(value), 200)} here and "
+        f"{checks.shortened(repr(saved[name]), 200)} in the state"
+        for name, value in identity.items()
+        if not isinstance(saved[name], type(value)) or saved[name] != value
+    ]
+
+
+def _as_listed(pipeline: Pipeline, identity: dict[str, Any]) -> dict[str, Any]:
+    """The identity as 0.1.0 wrote it, from a checksum over every row of a scattered selection."""
+    identity = dict(identity)
+    for key, tables in (
+        ("subset", [pipeline.table]),
+        ("order", [o.table for o in pipeline.order.walk()]),
+    ):
+        for selection in (table.selection for table in tables if table):
+            listed = selection.listed_fingerprint()
+            identity[key] = identity[key].replace(selection.fingerprint, listed)
+    return identity
+
+
 def load(
-    state: Any, identity: dict[str, Any], steps: int | None, endless: bool
+    state: Any, pipeline: Pipeline, identity: dict[str, Any], steps: int | None, endless: bool
 ) -> tuple[int, int, bool]:
     """The (epoch, step, ended) of a state that belongs to this pipeline."""
     if not isinstance(state, Mapping):
@@ -45,11 +67,9 @@ def load(
     if not isinstance(saved, Mapping) or set(saved) != set(identity):
         allowed = f"a dict with the keys {list(identity)}"
         raise ValueError(checks.refusal("the state's pipeline", allowed, saved))
-    differences = [
-        f"{name.replace('_', ' ')} is {value!r} here and {saved[name]!r} in the state"
-        for name, value in identity.items()
-        if not isinstance(saved[name], type(value)) or saved[name] != value
-    ]
+    differences = _differences(identity, saved)
+    if differences and all(each.startswith(("subset ", "order ")) for each in differences):
+        differences = _differences(_as_listed(pipeline, identity), saved) and differences
     if differences:
         raise ValueError(f"state must come from the same pipeline, but {'; '.join(differences)}")
 

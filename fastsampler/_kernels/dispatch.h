@@ -8,6 +8,12 @@
 #include <windows.h>
 #endif
 
+/* A universal build for macOS compiles this for both processors. */
+#if !defined(__x86_64__) && !defined(_M_X64)
+#undef FS_HAS_AVX2
+#undef FS_HAS_AVX512
+#endif
+
 extern const fs_kernels fs_baseline, fs_avx2, fs_avx512;
 
 static const fs_kernels *fs_usable_avx2(void) {

@@ -44,7 +44,7 @@ typedef struct {
     int64_t real;        /* rows of the global batch; padding repeats them */
 } fs_batch;
 
-enum { FS_UINT8, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
+enum { FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
 enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE };
 
 /* One op of an image program, with the ops inside it. */

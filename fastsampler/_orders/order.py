@@ -7,6 +7,7 @@ from typing import TypeAlias
 from fastsampler._base import checks, seeds
 from fastsampler._core import Cursor
 from fastsampler._sources.blocks import Schema
+from fastsampler._sources.table import Table
 
 MixPath: TypeAlias = tuple[int, ...]  # which source an order is of each mix around it
 
@@ -23,6 +24,9 @@ class Order(ABC):
     endless = False
     streamed = False  # whether the rows travel with their indices
     passes = 0  # if an epoch is so many whole passes over the rows
+    buffered = 0  # how many rows it holds back
+    by_chance = False  # whether chance decides how long an epoch is
+    table: Table | None = None  # if it gathers rows itself
     seed: int | None = None
     varies = False  # whether this order itself differs from epoch to epoch
 
@@ -44,7 +48,7 @@ class Order(ABC):
 
     def wrap(self, inner: "Order") -> None:
         self.inners, self.length, self.endless = (inner,), inner.length, inner.endless
-        self.streamed, self.passes = inner.streamed, inner.passes
+        self.streamed, self.passes, self.by_chance = inner.streamed, inner.passes, inner.by_chance
 
     def key(self, mix_path: MixPath) -> int:
         assert self.seed is not None

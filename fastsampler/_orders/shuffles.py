@@ -41,15 +41,15 @@ class Buffer(Order):
 
     def __init__(self, inner: Order, size: int, seed: int, reshuffle: bool) -> None:
         self.wrap(inner)
-        self.size, self.seed, self.varies = size, seed, reshuffle
+        self.buffered, self.seed, self.varies = size, seed, reshuffle
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
         inner = self.inners[0].open(schema, mix_path)
         key = self.key(mix_path)
-        return BufferCursor(inner, key, self.varies, self.size, self.endless, self.streamed)
+        return BufferCursor(inner, key, self.varies, self.buffered, self.endless, self.streamed)
 
     def settings(self) -> list[object]:
-        return [self.size] if self.varies else [self.size, "once"]
+        return [self.buffered] if self.varies else [self.buffered, "once"]
 
 
 class Repeat(Order):

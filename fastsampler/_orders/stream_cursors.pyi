@@ -11,6 +11,7 @@ class StreamCursor(Cursor):
         schema: Schema,
         open: Callable[[int], Iterable[Any]],
         on_end: Callable[[int], None] | None = None,
+        inner: Cursor | None = None,
     ) -> Self: ...
 
 @final

@@ -13,7 +13,7 @@ from fastsampler._sources.blocks cimport Block, Schema, checked_chunk
 
 import numpy as np
 
-from fastsampler._base.conversion import as_chunk
+from fastsampler._sources.chunks import as_chunk
 
 cnp.import_array()
 
@@ -24,12 +24,22 @@ cdef object END = object()
 
 
 cdef class StreamCursor(Cursor):
-    """`open(epoch)` gives an iterable; `on_end(rows)` hears how many rows were in it."""
+    """`open(epoch)` gives an iterable; `on_end(rows)` hears how many rows were in it.
 
-    cdef object open, on_end, iterator
+    `inner` is the cursor that the iterable reads, if it reads one.
 
-    def __cinit__(self, Schema schema not None, open, on_end=None):
+    The first row must have exactly the schema's types. Otherwise they would depend on which source
+    of a mix is drawn first, or on the epoch at which a run resumes.
+    """
+
+    cdef object open, on_end, inner, iterator
+
+    def __cinit__(self, Schema schema not None, open, on_end=None, inner=None):
         self.schema, self.length, self.open, self.on_end = schema, UNKNOWN, open, on_end
+        self.inner = inner
+
+    def passes_done(self):
+        return [0] if self.inner is None else self.inner.passes_done()
 
     cdef int begin(self, uint64_t epoch) except -1:
         self.iterator = None
@@ -57,7 +67,7 @@ cdef class RowCursor(StreamCursor):
             row = self.next_item(self.place + done)
             if row is END:
                 return done
-            out.write_row(at + done, row)
+            out.write_row(at + done, row, self.place + done == 0)
             out.indices[at + done] = self.place + done
         return count
 
@@ -75,25 +85,25 @@ cdef class IndexedChunk:
 
 @cython.final
 cdef class ChunkCursor(StreamCursor):
-    cdef list fields
+    cdef list fields, pins
     cdef cnp.ndarray indices
     cdef Py_ssize_t head, tail
 
     cdef int begin(self, uint64_t epoch) except -1:
-        self.fields, self.head, self.tail = None, 0, 0
+        self.fields, self.pins, self.head, self.tail = None, None, 0, 0
         return StreamCursor.begin(self, epoch)
 
     cdef bint next_chunk(self, int64_t rows_so_far) except -1:
-        self.fields = self.indices = None  # so that two chunks are never held at once
+        self.fields = self.pins = self.indices = None  # so that two chunks are never held at once
         chunk = self.next_item(rows_so_far)
         if chunk is END:
             return False
         if type(chunk) is IndexedChunk:
             self.indices, chunk = (<IndexedChunk>chunk).indices, (<IndexedChunk>chunk).chunk
-        chunk, self.tail = as_chunk(chunk)
+        chunk, self.tail, self.pins = as_chunk(chunk, self.schema)
         self.head = 0
         if self.tail:  # an empty chunk may be of any type
-            self.fields = checked_chunk(self.schema, chunk)
+            self.fields = checked_chunk(self.schema, chunk, rows_so_far == 0)
         return True
 
     cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:

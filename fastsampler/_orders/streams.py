@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
-from fastsampler._base import checks, conversion
-from fastsampler._base.trees import Tree, each_row, take_rows
+from fastsampler._base import checks, conversion, libraries
+from fastsampler._base.trees import each_row, take_rows
 from fastsampler._core import Cursor
 from fastsampler._orders.order import MixPath, Order
 from fastsampler._orders.stream_cursors import ChunkCursor, IndexedChunk, RowCursor, read_chunks
@@ -69,6 +69,11 @@ class Yielded(Order):
 
     def _rows(self, check: _FreshnessCheck, epoch: int) -> Iterable[Any]:
         items = self.make()
+        if libraries.is_frame(items):  # a loop over it would give its columns, or their names
+            raise TypeError(
+                f"{self.name}() must give an iterable of rows or chunks, got one "
+                f"{type(items).__name__}. Use Stream.from_chunks(lambda: [frame])."
+            )
         try:
             rows = iter(items)
         except TypeError:
@@ -76,16 +81,11 @@ class Yielded(Order):
         check.at_start(rows)
         for predicate in self.filters:
             rows = _passing(predicate, rows)
-        return map(functools.partial(_with_steady_columns, {}), rows) if self.chunked else rows
+        return rows
 
 
 def _passing(predicate: Callable[..., Any], rows: Iterable[Any]) -> Iterator[Any]:
     return (row for row in rows if predicates.holds(predicate, row))
-
-
-def _with_steady_columns(known: conversion.FrameColumns, chunk: object) -> object:
-    conversion.merge_columns(known, conversion.frame_columns(Tree.of(chunk)))
-    return chunk
 
 
 class Filtered(Order):
@@ -96,16 +96,45 @@ class Filtered(Order):
         self.predicate, self.batched = predicate, batched
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
-        inner = self.inners[0].open(Schema(), mix_path)
-        return ChunkCursor(schema, functools.partial(self._chunks, inner))
+        inner = self.inners[0].open(Schema(columns=schema.columns), mix_path)
+        return ChunkCursor(schema, functools.partial(self._chunks, inner), inner=inner)
 
     def _chunks(self, inner: Cursor, epoch: int) -> Iterator[IndexedChunk]:
+        drought = None
         for block in read_chunks(inner, epoch, MAX_ROWS_AHEAD):
             if self.batched:
                 kept = predicates.block_mask(self.predicate, block.chunk, len(block.indices))
             else:
                 kept = predicates.row_mask(self.predicate, each_row(block.chunk))
+            if kept.any():
+                drought = None
+            elif self.endless:
+                drought = drought or _Drought(inner, sum(order.buffered for order in self.walk()))
+                drought.note(len(kept))
             yield IndexedChunk(block.indices[kept], take_rows(block.chunk, kept))
+
+
+class _Drought:
+    """A run of rows that a filter refuses, which over endless passes might never end."""
+
+    def __init__(self, cursor: Cursor, buffered: int) -> None:
+        self.cursor, self.passes, self.rounds = cursor, cursor.passes_done(), 0
+        # A row stays in a buffer for this many draws less than once in 10**17 times.
+        self.patience = 40 * buffered
+
+    def note(self, rows: int) -> None:
+        passes = self.cursor.passes_done()
+        if self.rounds == 2:  # from the end of one pass to the end of another, for every source
+            self.patience -= rows
+        elif len(passes) != len(self.passes):  # a source has run out
+            self.passes, self.rounds = passes, 0
+        elif all(now > before for now, before in zip(passes, self.passes, strict=True)):
+            self.passes, self.rounds = passes, self.rounds + 1
+        if self.rounds == 2 and self.patience <= 0:
+            raise ValueError(
+                "a filter after repeat() must keep at least 1 row a pass, got a whole pass of "
+                "rows that it refused"
+            )
 
 
 class Gathered(Order):
@@ -115,11 +144,13 @@ class Gathered(Order):
 
     def __init__(self, table: Table, order: Order) -> None:
         source.refuse_collate(table.sources, "mixing with a Stream")
-        self.table, self.inners, self.endless = table, (order,), order.endless
+        self.table: Table = table
+        self.inners, self.endless, self.by_chance = (order,), order.endless, order.by_chance
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
+        conversion.merge_columns(schema.columns, self.table.frame_columns)
         inner = self.inners[0].open(Schema(), mix_path)
-        return ChunkCursor(schema, functools.partial(self._chunks, inner))
+        return ChunkCursor(schema, functools.partial(self._chunks, inner), inner=inner)
 
     def settings(self) -> list[object]:
         return [self.table.fingerprint()]

@@ -58,6 +58,7 @@ class Mix(Order):
         self.streamed = inners[0].streamed
         drawn = [inner for inner, weight in zip(inners, weights, strict=True) if weight]
         self.endless = (any if stop == "all" else all)(inner.endless for inner in drawn)
+        self.by_chance = stop == "first" or any(inner.by_chance for inner in drawn)
         lengths = [inner.length for inner in drawn if inner.length is not None]
         if stop == "all" and len(lengths) == len(drawn):
             self.length = within_limit(sum(lengths))

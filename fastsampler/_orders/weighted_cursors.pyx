@@ -123,6 +123,10 @@ cdef class MixCursor(Cursor):
         self.build_table()
         return Cursor.begin(self, epoch)
 
+    def passes_done(self):
+        live = [source for source, weight in zip(self.sources, self.live_weights) if weight]
+        return [done for source in live for done in (<Lookahead>source).inner.passes_done()]
+
     cdef int build_table(self) except -1:
         cdef Py_ssize_t s
         self.heaviest = self.table_weight = self.spent_weight = 0

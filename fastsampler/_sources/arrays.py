@@ -6,80 +6,80 @@ from typing import Any, Self
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from fastsampler._base.conversion import in_native_order, native_order
-from fastsampler._base.specs import INDEX_SPEC, Array, FieldSpec
-from fastsampler._sources import ownership
-from fastsampler._sources.readers import ArrayReader, PythonReader, RangeReader, Reader, TreeReader
+from fastsampler._base.casting import in_native_order, native_order
+from fastsampler._base.specs import INDEX_SPEC, FieldSpec
+from fastsampler._sources import readers
+from fastsampler._sources.ownership import HeldArray
+from fastsampler._sources.readers import Reader
 from fastsampler._sources.source import Source
 
 
 class RangeSource(Source):
     """The values of some ranges, end to end, never materialised."""
 
-    spec, native = INDEX_SPEC, True
+    spec, native, join_key = INDEX_SPEC, True, "ranges"
 
     def __init__(self, *ranges: range) -> None:
         self.ranges, self.length = ranges, sum(map(len, ranges))
 
     def open(self) -> Reader:
-        return RangeReader(self.ranges)
+        return readers.RangeReader(self.ranges)
 
     def joined(self, parts: Sequence[Self]) -> Source:
         return RangeSource(*[values for part in parts for values in part.ranges])
 
 
 class ArraySource(Source):
-    """NumPy arrays end to end, which agree in dtype and in the shape and strides of a row."""
+    """NumPy arrays end to end, which agree in dtype and in the shape and strides of a row.
 
-    def __init__(self, *arrays: Array) -> None:
-        # Views of our own, whose shape and dtype no one else can change.
-        self.arrays = tuple([array.view(np.ndarray) for array in arrays])
-        self.pins, self.length = list(map(ownership.pin, arrays)), sum(map(len, arrays))
-        self.dtype, self.native = arrays[0].dtype, arrays[0].dtype.isnative
-        self.spec = FieldSpec(native_order(self.dtype), arrays[0].shape[1:])
+    With `window` they are contiguous, and each row is so many consecutive rows of theirs.
+    """
+
+    def __init__(self, held: Sequence[HeldArray], window: int = 0) -> None:
+        arrays = [each.array() for each in held]
+        first, self.held, self.window = arrays[0], held, window
+        self.length = sum(map(len, arrays)) - max(window - 1, 0)
+        shape = (window, *first.shape[1:]) if window else first.shape[1:]
+        self.spec, self.native = FieldSpec(native_order(first.dtype), shape), first.dtype.isnative
+        if not window and not first.dtype.hasobject:
+            self.join_key = first.dtype, first.strides[1:]
+            self.in_place = self.native and all(map(_stays_readable, held, arrays))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(map(ownership.portable, self.arrays))
+        return ArraySource, (self.held, self.window)
 
     def open(self) -> Reader:
+        arrays = tuple([each.array() for each in self.held])
+        spec, files = FieldSpec(arrays[0].dtype, self.spec.shape), {each.file for each in self.held}
+        checks = [file.check for file in files if file is not None]
         reader: Reader
-        if self.dtype.hasobject:  # NumPy counts their references, which takes little time
-            reader = PythonReader(lambda rows: np.ascontiguousarray(self.arrays[0][rows]))
+        if arrays[0].dtype.hasobject:  # NumPy counts their references, which takes little time
+            reader = readers.PythonReader(lambda rows: np.ascontiguousarray(arrays[0][rows]))
+        elif any([each.storage is not None for each in self.held]):
+            reader = readers.TensorReader(arrays, spec, self.window, checks, self.held)
         else:
-            reader = ArrayReader(self.arrays, FieldSpec(self.dtype, self.spec.shape))
-        return reader if self.native else TreeReader(reader, in_native_order)
+            reader = readers.ArrayReader(arrays, spec, self.window, checks)
+        return reader if self.native else readers.TreeReader(reader, in_native_order)
 
-    def joined(self, parts: Sequence[Self]) -> Source | None:
-        arrays = [array for part in parts for array in part.arrays if len(array)]
-        layouts = {(array.dtype, array.strides[1:]) for array in arrays}
-        return ArraySource(*arrays) if len(layouts) == 1 and not self.dtype.hasobject else None
+    def joined(self, parts: Sequence[Self]) -> Source:
+        return ArraySource([each for part in parts for each in part.held])
 
     def windows(self, length: int, step: int) -> Source | None:
-        array = self.arrays[0]
-        if array.dtype.hasobject:
-            return None
-        if len(self.arrays) == 1 and step > 0:
+        arrays = [each.array() for each in self.held]
+        if self.join_key is not None and len(arrays) == 1 and step > 0:
+            (array,) = arrays
             shape = (len(array) - (length - 1) * step, length, *array.shape[1:])
             strides = (array.strides[0], array.strides[0] * step, *array.strides[1:])
             # as_strided keeps only dtypes that the array interface can spell.
             cells = as_strided(array.view(f"V{array.itemsize}"), shape, strides)
-            return ArraySource(cells.view(array.dtype))
-        if step == 1 and self.native and all(each.flags.c_contiguous for each in self.arrays):
-            return SpanningWindowSource(self, length)
+            return ArraySource([HeldArray(cells.view(array.dtype))])
+        if self.join_key is not None and step == 1 and all(a.flags.c_contiguous for a in arrays):
+            return ArraySource(self.held, length)
         return None
 
 
-class SpanningWindowSource(Source):
-    """Windows of consecutive rows, over contiguous arrays that stand end to end."""
-
-    native = True
-
-    def __init__(self, inner: ArraySource, window: int) -> None:
-        self.inner, self.window, self.length = inner, window, inner.length - window + 1
-        self.spec = FieldSpec(inner.spec.dtype, (window, *inner.spec.shape))
-
-    def open(self) -> Reader:
-        return ArrayReader(self.inner.arrays, self.spec, self.window)
+def _stays_readable(held: HeldArray, array: Any) -> bool:
+    return held.storage is None and array.flags.aligned
 
 
 class ForeignSource(Source):
@@ -88,9 +88,10 @@ class ForeignSource(Source):
     def __init__(self, data: Any) -> None:
         self.data, self.length = data, int(data.shape[0])
         self.spec = FieldSpec(None, tuple(data.shape[1:]))
+        self.batch_type = f"{type(data).__name__} of {getattr(data, 'dtype', 'any type')}"
 
     def open(self) -> Reader:
-        return PythonReader(self.data.__getitem__)
+        return readers.PythonReader(self.data.__getitem__)
 
     def describe(self) -> str:
         if self.spec.dtype is not None:

@@ -8,6 +8,8 @@ cdef class Schema:
     cdef int index_bits
     cdef Pool index_pool
     cdef object structure
+    cdef list names  # the path and name of each field
+    cdef readonly dict columns  # their names, for each field that has come from a frame
     cdef list pools  # of the fields; None until there are any
 
 
@@ -24,8 +26,8 @@ cdef class Block:
         Py_ssize_t count,
     ) except -1
     cdef object arrays(self, Py_ssize_t count)
-    cdef int write_row(self, Py_ssize_t at, row) except -1
+    cdef int write_row(self, Py_ssize_t at, row, bint exact) except -1
     cdef int write_rows(self, Py_ssize_t at, chunk, Py_ssize_t start, Py_ssize_t count) except -1
 
 
-cdef list checked_chunk(Schema schema, chunk)
+cdef list checked_chunk(Schema schema, chunk, bint exact)

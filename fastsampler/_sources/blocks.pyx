@@ -12,7 +12,11 @@ from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
 from fastsampler._base.memory cimport int64_data
 from fastsampler._base.tree_walk cimport collect, unflatten
 
-from fastsampler._base.conversion import as_stream_field
+import numpy as np
+
+from fastsampler._base.casting import cast_exactly
+from fastsampler._base.conversion import as_stream_field, merge_columns
+from fastsampler._base.libraries import column_names
 from fastsampler._base.specs import INDEX_SPEC, FieldSpec
 from fastsampler._base.trees import Tree, field_name
 
@@ -29,8 +33,9 @@ cdef class Schema:
     data, less the epoch, so they are zero unless an epoch has several passes.
     """
 
-    def __cinit__(self, int index_bits=62):
+    def __cinit__(self, int index_bits=62, dict columns=None):
         self.index_bits, self.index_pool = index_bits, Pool(INDEX_SPEC)
+        self.columns = {} if columns is None else columns
 
 
 @cython.final
@@ -71,7 +76,8 @@ cdef class Block:
         fields = self.fields if count == self.capacity else [f[:count] for f in self.fields]
         return unflatten(self.schema.structure, fields)
 
-    cdef int write_row(self, Py_ssize_t at, row) except -1:
+    cdef int write_row(self, Py_ssize_t at, row, bint exact) except -1:
+        """Unless it must be `exact`, a value of another dtype will do if none of it is lost."""
         cdef list fields = fields_of(self.schema, row, 0)
         cdef int overflow
         for field in range(len(fields)):
@@ -82,7 +88,9 @@ cdef class Block:
                     (<int64_t*>target)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
                     if not overflow:
                         continue
-                elif type(value) is float and pool.dtype.type_num == cnp.NPY_DOUBLE:
+                elif pool.dtype.type_num == cnp.NPY_DOUBLE and (
+                    type(value) is float or type(value) is int and not exact and abs(value) < 2**30
+                ):
                     (<double*>target)[0] = value
                     continue
                 elif is_number_of(value, pool.dtype):
@@ -94,7 +102,7 @@ cdef class Block:
                 elif type(value) is bool and pool.dtype.type_num == cnp.NPY_BOOL:
                     target[0] = value is True
                     continue
-            array = checked_field(self.schema, field, value, 0)
+            array = checked_field(self.schema, field, value, 0, exact)
             if cnp.PyArray_IS_C_CONTIGUOUS(array) and not pool.holds_objects:
                 memcpy(target, cnp.PyArray_DATA(array), pool.row_bytes)
             else:
@@ -141,6 +149,7 @@ cdef list fields_of(Schema schema, value, int leading_dims):
         if not first.leaves:
             raise ValueError(f"a row must have at least one field, got {value!r}")
         schema.structure = first.structure
+        schema.names = [(path, field_name(path)) for path in first.paths()]
         schema.pools = [Pool(FieldSpec(a.dtype, a.shape[leading_dims:])) for a in first.leaves]
     cdef list fields = []
     if not collect(schema.structure, value, fields):
@@ -160,25 +169,34 @@ cdef inline bint has_type(cnp.ndarray array, Pool pool, int leading_dims) noexce
     return not size or not memcmp(cnp.PyArray_DIMS(array) + leading_dims, pool.shape, size)
 
 
-cdef cnp.ndarray checked_field(Schema schema, Py_ssize_t field, value, int leading_dims):
+cdef cnp.ndarray checked_field(Schema schema, int field, value, int leading_dims, bint exact):
     cdef Pool pool = <Pool>schema.pools[field]
     if cnp.PyArray_CheckExact(value) and has_type(<cnp.ndarray>value, pool, leading_dims):
         return <cnp.ndarray>value
-    array = as_stream_field(value)
-    if not has_type(array, pool, leading_dims):
-        raise ValueError(
-            f"{field_name(Tree.of(schema.structure).paths()[field])} must keep the type of its "
-            f"first row, {pool.dtype} of shape {pool.spec.shape}, "
-            f"got {array.dtype} of shape {array.shape[leading_dims:]}. "
-            "Rows that differ need Dataset.from_items with a `collate`."
-        )
-    return array
+    path, name = schema.names[field]
+    if columns := column_names(value):
+        merge_columns(schema.columns, {path: columns})
+    array = as_stream_field(value, name)
+    if has_type(array, pool, leading_dims):
+        return array
+    if array.shape[leading_dims:] != pool.spec.shape:
+        cure = "Rows that differ in shape need Dataset.from_items with a `collate`"
+    elif not exact and (cast := cast_exactly(array, pool.dtype)) is not None:
+        return cast
+    elif array.dtype.kind == "f" and pool.dtype.kind in "biu" and np.isnan(array).any():
+        cure = "A missing value has made it floats. Fill those, or read it as floats from the start"
+    else:
+        cure = "Give all rows one dtype that holds their values"
+    raise ValueError(
+        f"{name} must keep the type of its first row, {pool.dtype} of shape "
+        f"{pool.spec.shape}, got {array.dtype} of shape {array.shape[leading_dims:]}. {cure}."
+    )
 
 
-cdef list checked_chunk(Schema schema, chunk):
+cdef list checked_chunk(Schema schema, chunk, bint exact):
     """The fields of a block of rows, which must be like those before it."""
     fields = fields_of(schema, chunk, 1)
-    return [checked_field(schema, field, value, 1) for field, value in enumerate(fields)]
+    return [checked_field(schema, field, value, 1, exact) for field, value in enumerate(fields)]
 
 
 def stack_rows(rows, Py_ssize_t count, Schema schema):
@@ -186,5 +204,5 @@ def stack_rows(rows, Py_ssize_t count, Schema schema):
     cdef Block block = Block(schema)
     block.reserve(count, 0)
     for at in range(count):
-        block.write_row(at, next(rows))
+        block.write_row(at, next(rows), False)
     return block.arrays(count)

@@ -3,27 +3,29 @@
 import functools
 import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from fastsampler._base.conversion import as_stream_field, is_instance
+from fastsampler._base.libraries import is_instance
+from fastsampler._base.rope import Rope
 from fastsampler._base.specs import FieldSpec, Indices
-from fastsampler._base.tree_walk import leaves_like, map_leaves, unflatten
-from fastsampler._base.trees import Tree, field_name, take_rows
+from fastsampler._base.tree_walk import leaves_like, unflatten
+from fastsampler._base.trees import Tree, field_name
+from fastsampler._sources import source as sources
+from fastsampler._sources.items import RowSource, Stacker
 from fastsampler._sources.readers import PythonReader, Reader
-from fastsampler._sources.source import Source, Sources, is_nested, open_all, refuse_collate
+from fastsampler._sources.source import RowIterator, Source, Sources
 
 
 def joined(parts: Sequence[Sources]) -> Sources:
     if len(parts) == 1:
         return parts[0]
-    if any(map(is_nested, parts)):
-        return Tree.of(ConcatSource(parts))
+    if any(map(sources.is_nested, parts)):
+        return Tree.of(RowConcatSource(parts))
     fields = zip(parts[0].paths(), _by_field([part.nested() for part in parts]), strict=True)
-    sources = [_joined_field(field_name(path), field) for path, field in fields]
-    return Tree(parts[0].structure, tuple(sources))
+    return Tree(parts[0].structure, tuple([ConcatSource(field_name(at), f) for at, f in fields]))
 
 
 def _by_field(parts: Sequence[object]) -> list[tuple[Any, ...]]:
@@ -37,64 +39,110 @@ def _by_field(parts: Sequence[object]) -> list[tuple[Any, ...]]:
     return list(zip(*rows, strict=True))
 
 
-def _check_types(name: str, specs: Sequence[FieldSpec]) -> None:
-    # Strings of different widths join without loss.
-    kinds = [
-        (d.kind if isinstance(d, np.dtype) and d.kind in "US" else str(d), shape)
-        for d, shape in specs
-    ]
-    for kind, spec in zip(kinds, specs, strict=True):
-        if kind != kinds[0]:
+def _common_spec(name: str, specs: Sequence[FieldSpec]) -> FieldSpec:
+    """Integers widen to integers and floats to floats. Between kinds, the units may differ."""
+    common = specs[0]
+    for spec in dict.fromkeys(specs[1:]):
+        dtype = None
+        if common.dtype is None or spec.dtype is None:
+            fits = common.dtype is spec.dtype
+        else:
+            kinds = {common.dtype.kind, spec.dtype.kind}
+            widens = any(kinds <= set(family) for family in ("iu", "f", "c", "UO", "SO"))
+            dtype = np.result_type(common.dtype, spec.dtype) if widens else common.dtype
+            fits = dtype.kind in kinds and (widens or spec.dtype == dtype)
+        if not fits or spec.shape != common.shape:
             raise ValueError(
                 f"{name} must have one dtype and row shape in all datasets, got "
-                f"{specs[0].dtype} of shape {specs[0].shape} and {spec.dtype} of shape {spec.shape}"
+                f"{common.dtype} of shape {common.shape} and {spec.dtype} of shape {spec.shape}"
             )
+        common = FieldSpec(dtype, common.shape)
+    return common
 
 
-def _joined_field(name: str, parts: Sequence[Source]) -> Source:
-    _check_types(name, [part.spec for part in parts])
-    source = parts[0].joined(parts) if len(set(map(type, parts))) == 1 else None
-    return source or ConcatSource(list(map(Tree.of, parts)))
+def _starts(lengths: Sequence[int]) -> Indices:
+    return np.array([0, *itertools.accumulate(lengths)])
+
+
+def _by_part(starts: Indices, rows: Indices) -> Iterator[tuple[int, Indices]]:
+    """Each part that holds some of `rows`, and where those stand among them."""
+    owners = starts.searchsorted(rows, "right") - 1
+    grouped = owners.argsort(kind="stable")
+    cuts = np.flatnonzero(np.diff(owners[grouped])) + 1
+    for start, stop in itertools.pairwise([0, *cuts.tolist(), len(rows)]):
+        yield int(owners[grouped[start]]), grouped[start:stop]
 
 
 class ConcatSource(Source):
-    """Parts that no single native loop can read: each one field, or all fields if any is nested."""
+    """One field of several datasets. If they are alike, one native loop reads them all."""
+
+    def __init__(self, name: str, parts: Sequence[Source]) -> None:
+        self.spec = _common_spec(name, [part.spec for part in parts])
+        self.batch_type = parts[0].batch_type
+        if self.spec.dtype is None and len(types := {part.batch_type for part in parts}) > 1:
+            raise ValueError(f"{name} must have one type in all datasets, got {sorted(types)[:2]}")
+        parts = [part for part in parts if part.length] or parts[:1]
+        self.parts: Rope[Source] = Rope(
+            part.parts if isinstance(part, ConcatSource) else (part,) for part in parts
+        )
+        self.length = sum(part.length for part in parts)
+        self.thread_safe = all(part.thread_safe for part in parts)
+        if all(part.join_key == parts[0].join_key and part.spec == self.spec for part in parts):
+            self.join_key = parts[0].join_key
+        self.native = self.join_key is not None and all(part.native for part in parts)
+        self.in_place = self.native and all(part.in_place for part in parts)
+
+    def windows(self, length: int, step: int) -> Source | None:
+        parts = self.parts.items()
+        return None if self.join_key is None else parts[0].joined(parts).windows(length, step)
+
+    def open(self) -> Reader:
+        parts = self.parts.items()
+        if self.join_key is not None:
+            return parts[0].joined(parts).open()
+        starts = _starts([part.length for part in parts])
+        reader = functools.cache(lambda number: parts[number].open())
+
+        def read(rows: Indices) -> Any:
+            groups = list(_by_part(starts, rows)) if len(rows) else [(0, rows)]
+            pieces = [reader(part).take(rows[at] - starts[part]) for part, at in groups]
+            back = np.empty(len(rows), np.intp)
+            back[np.concatenate([at for _, at in groups])] = np.arange(len(rows))
+            if self.spec.dtype is None:
+                return _stacked_field(pieces)[back]
+            return np.concatenate(pieces, dtype=self.spec.dtype, casting="safe").take(back, axis=0)
+
+        return PythonReader(read)
+
+
+class RowConcatSource(RowSource):
+    """All fields of several datasets, of which some are items, and so are read row by row."""
 
     def __init__(self, parts: Sequence[Sources]) -> None:
         for part in parts:
-            refuse_collate(part, "joining datasets")
-        lengths = [part.leaves[0].length for part in parts]
-        self.parts, self.length = parts, sum(lengths)
-        self.starts = np.array([0, *itertools.accumulate(lengths)])
-        sources = [source for part in parts for source in part.leaves]
-        self.thread_safe = all(source.thread_safe for source in sources)
-        self.nested = any(source.nested for source in sources)
-        if not self.nested:
-            dtypes = {source.spec.dtype for source in sources if source.spec.dtype is not None}
-            self.spec = sources[0].spec._replace(dtype=np.result_type(*dtypes) if dtypes else None)
+            sources.refuse_collate(part, "joining datasets")
+        self.parts: Rope[Sources] = Rope(
+            first.parts if isinstance(first := part.leaves[0], RowConcatSource) else (part,)
+            for part in parts
+        )
+        self.length = sum(part.leaves[0].length for part in parts)
+        self.thread_safe = all(source.thread_safe for part in parts for source in part.leaves)
 
     def open(self) -> Reader:
-        # A part is opened when it is first read, as one row may be all that is wanted.
-        reader = functools.cache(lambda number: open_all(self.parts[number]))
+        return PythonReader(Stacker(self.open_rows(), self.example))
 
-        def read(rows: Indices) -> Any:
-            owners = self.starts.searchsorted(rows, "right") - 1
-            grouped = owners.argsort(kind="stable")
-            bounds = owners[grouped].searchsorted(np.arange(len(self.starts))).tolist()
-            pieces = [
-                reader(number).take(rows[grouped[start:stop]] - self.starts[number])
-                for number, (start, stop) in enumerate(itertools.pairwise(bounds))
-                if start < stop
-            ] or [reader(0).take(rows)]
-            back = np.empty_like(grouped)
-            back[grouped] = np.arange(len(rows))
-            if self.spec.dtype is not None:
-                return np.concatenate(pieces, dtype=self.spec.dtype).take(back, axis=0)
-            if self.nested:
-                pieces = [map_leaves(as_stream_field, piece) for piece in pieces]
-            return take_rows(stacked(pieces), back)
+    def open_rows(self) -> RowIterator:
+        parts = self.parts.items()
+        starts = _starts([part.leaves[0].length for part in parts])
+        opened = functools.cache(lambda number: sources.open_all_rows(parts[number]))
 
-        return PythonReader(read)
+        def rows_at(rows: Indices) -> Iterator[Any]:
+            iterators = np.empty(len(rows), object)
+            for part, at in _by_part(starts, rows):
+                iterators[at] = opened(part)(rows[at] - starts[part])
+            return map(next, iterators)
+
+        return rows_at
 
 
 def stacked(batches: Sequence[object]) -> Any:
@@ -103,7 +151,8 @@ def stacked(batches: Sequence[object]) -> Any:
 
 
 def _stacked_field(fields: Sequence[Any]) -> Any:
-    _check_types("a field", [FieldSpec(field.dtype, tuple(field.shape[1:])) for field in fields])
+    if len(types := {(type(f).__name__, str(f.dtype), tuple(f.shape[1:])) for f in fields}) > 1:
+        raise ValueError(f"a field must have one type in all datasets, got {sorted(types)[:2]}")
     if is_instance(fields[0], "torch.Tensor"):
         return sys.modules["torch"].cat(fields)
     if is_instance(fields[0], "numpy.ma.MaskedArray"):

@@ -1,19 +1,20 @@
 """Choosing the source for each kind of container that users pass."""
 
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from fastsampler._base import checks
-from fastsampler._base.conversion import (
-    as_array,
-    frame_columns,
-    is_instance,
-    is_pandas,
-)
+from fastsampler._base import checks, libraries
+from fastsampler._base.conversion import as_array, frame_columns
+from fastsampler._base.libraries import is_instance
 from fastsampler._base.trees import Tree, field_name
-from fastsampler._sources import arrays, stores
+from fastsampler._sources import arrays
+from fastsampler._sources.items import ItemSource
+from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.source import Source
+from fastsampler._sources.stores import StoredSource, check_open
 from fastsampler._sources.table import Table
 
 
@@ -33,16 +34,46 @@ def as_table(data: object) -> Table:
     return Table.whole(Tree(fields.structure, sources), frame_columns(fields))
 
 
+def items_table(items: Any, collate: Callable[[list[Any]], Any] | None) -> Table:
+    """The rows of `Dataset.from_items`."""
+    if not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+        raise TypeError(checks.refusal("items", "something with len and items[i]", items))
+    if is_instance(items, "pandas.Series", "pandas.DataFrame"):
+        raise TypeError(
+            "items must be indexed by position, got a pandas object, which goes by label. "
+            "Pass it to Dataset itself."
+        )
+    if libraries.is_frame(items):
+        raise TypeError(
+            f"items must give a row for items[i], got a {type(items).__name__}, which is a table "
+            "of columns. Give each as a field: Dataset({name: table[name] for name in names})."
+        )
+    if collate is None:
+        if type(items) is getattr(sys.modules.get("torch.utils.data"), "TensorDataset", None):
+            return as_table(tuple(items.tensors))  # the same rows, without the Python
+        if libraries.is_column(items):
+            return as_table(items)  # whose type is known from all rows, and not from the first
+    return Table.whole(Tree.of(ItemSource(items, collate)))
+
+
 def as_source(data: Any, name: str) -> Source:
     if type(data) is np.ndarray and data.ndim:
-        return arrays.ArraySource(data)
+        return arrays.ArraySource([HeldArray(data)])
     if isinstance(data, range):
         if data and max(abs(data[0]), abs(data[-1])) > checks.MAX_ROWS:
             raise ValueError(checks.refusal(name, "a range within -2**62..2**62", data))
         return arrays.RangeSource(data)
+    if is_instance(data, "pyarrow.Table", "pyarrow.RecordBatch", "datasets.Dataset"):
+        raise TypeError(
+            f"{name} must be an array, got a {type(data).__name__} of named columns. Give each "
+            "as a field: Dataset({name: table[name] for name in table.column_names})."
+        )
+    if isinstance(data, list) or libraries.is_column(data) or libraries.is_frame(data):
+        return arrays.ArraySource([HeldArray(as_array(data, name))])
     if is_instance(data, "scipy.sparse.sparray", "scipy.sparse.spmatrix"):
         return arrays.SparseSource(data.tocsr())
-    if not isinstance(data, list) and not len(getattr(data, "shape", ())):
+    check_open(data)
+    if not len(getattr(data, "shape", None) or ()):
         raise TypeError(
             checks.refusal(name, "an array, a list, or have a shape with rows", data)
             + ". Dataset.from_items takes anything with len and items[i], and Stream any iterable."
@@ -56,8 +87,8 @@ def as_source(data: Any, name: str) -> Source:
             return arrays.ForeignSource(data.detach())
     if is_instance(data, "numpy.ma.MaskedArray") or hasattr(data, "__cuda_array_interface__"):
         return arrays.ForeignSource(data)
-    if isinstance(data, np.ndarray | list) or is_pandas(data):
-        return arrays.ArraySource(as_array(data, name))
+    if isinstance(data, np.ndarray):
+        return arrays.ArraySource([HeldArray(data)])
     if not hasattr(data, "__getitem__"):
         raise TypeError(checks.refusal(name, "indexable by an array of rows", data))
-    return stores.StoredSource(data)
+    return StoredSource(data)

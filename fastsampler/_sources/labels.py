@@ -6,18 +6,44 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsampler._base.conversion import as_array
+from fastsampler._base.specs import Array
 
 
 def classes(labels: Any, name: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Each row's class as a number from 0, and the size of each class."""
     array = as_array(labels, name)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    elif array.ndim == 2 and _is_one_hot(array):
+        array = array.argmax(axis=1)
     if array.ndim != 1:
-        raise ValueError(f"{name} must be one label a row, got shape {array.shape}")
+        raise ValueError(
+            f"{name} must be one label a row, or one-hot rows, got other values of shape "
+            f"{array.shape}"
+        )
+    if array.dtype == object:
+        array = _numbered(array.tolist(), name)
+    _, numbers, counts = np.unique(array, return_inverse=True, return_counts=True)
+    return numbers, counts
+
+
+def _is_one_hot(array: Array) -> bool:
+    if array.dtype.kind not in "biuf":
+        return False
+    return bool(np.count_nonzero(array) == len(array) and (array == 1).any(axis=1).all())
+
+
+def _numbered(labels: list[Any], name: str) -> Array:
+    """By equality: sorting objects, as NumPy does, goes wrong in silence once one is NaN."""
+    numbers: dict[Any, int] = {}
     try:
-        _, numbers, counts = np.unique(array, return_inverse=True, return_counts=True)
+        numbered = np.array([numbers.setdefault(label, len(numbers)) for label in labels])
+        if any(label is None or label != label for label in numbers):
+            raise TypeError("got None or NaN. Give those rows a label of their own")
+        sorted(numbers)  # 1 beside "1" is a mistake
     except TypeError as error:
         raise TypeError(f"{name} must be labels of one type, none missing: {error}") from None
-    return numbers, counts
+    return numbered
 
 
 def balanced_weights(labels: Any) -> NDArray[np.float64]:

@@ -6,4 +6,5 @@ class Plan:
     rank: int
     last: bool
     batch: Any
+    streamed: Any
     epoch: int

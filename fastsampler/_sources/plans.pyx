@@ -109,7 +109,7 @@ cdef int run_interruptibly(PendingTask* pending) except -1:
 cdef int raise_for(int status) except -1:
     if status == FS_OUT_OF_RANGE:
         raise ValueError(
-            'RandomBrightness, RandomContrast and dtype="uint8" need float images in 0..1, '
+            'RandomBrightness, RandomContrast and an integer dtype need float images in 0..1, '
             "got a value outside that. Pass uint8 images, or divide by 255."
         )
     if status == FS_NO_MEMORY:

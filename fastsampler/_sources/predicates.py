@@ -12,12 +12,12 @@ from fastsampler._sources.table import Table
 
 
 def select(table: Table, predicate: Callable[..., Any], batched: bool) -> Selection:
-    kept, read = [np.empty(0, np.int64)], table.open()
+    kept, read = [np.empty(0, np.int64)], table.open() if batched else table.open_rows()
     for indices in table.blocks():
         if batched:
             kept.append(indices[block_mask(predicate, read(indices), len(indices))])
         else:
-            kept.append(indices[row_mask(predicate, table.each_row(indices))])
+            kept.append(indices[row_mask(predicate, read(indices))])
     return table.selection.subset(np.concatenate(kept))
 
 

@@ -11,7 +11,8 @@ cdef class Reader:
 
 cdef class PartsReader(Reader):
     cdef Pool pool
-    cdef int64_t length
+    cdef int64_t length, next_check
+    cdef list checks
     cdef fs_array layout
     cdef Scratch part_memory
 

@@ -4,6 +4,7 @@ from typing import Any, Self, final
 from numpy.typing import ArrayLike
 
 from fastsampler._base.specs import Array, FieldSpec, Indices
+from fastsampler._sources.ownership import HeldArray
 
 class Reader:
     def take(self, rows: ArrayLike) -> Any: ...
@@ -21,7 +22,24 @@ class RangeReader(Reader):
     def __init__(self, ranges: Iterable[range]) -> None: ...
 
 class ArrayReader(Reader):
-    def __init__(self, arrays: tuple[Array, ...], spec: FieldSpec, window: int = 0) -> None: ...
+    def __init__(
+        self,
+        arrays: tuple[Array, ...],
+        spec: FieldSpec,
+        window: int = 0,
+        checks: list[Callable[[], None]] | None = None,
+    ) -> None: ...
+
+@final
+class TensorReader(ArrayReader):
+    def __init__(
+        self,
+        arrays: tuple[Array, ...],
+        spec: FieldSpec,
+        window: int,
+        checks: list[Callable[[], None]],
+        held: Iterable[HeldArray],
+    ) -> None: ...
 
 @final
 class RowListReader(Reader): ...

@@ -4,6 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.ref cimport Py_INCREF
+from cpython.time cimport perf_counter_ns
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
@@ -18,6 +19,10 @@ import numpy as np
 from fastsampler._base.specs import INDEX_SPEC, FieldSpec
 
 cnp.import_array()
+
+cdef enum:
+    # A check is a system call. A loop that does any work of its own has one at each step.
+    NANOSECONDS_BETWEEN_CHECKS = 20_000
 
 
 cdef class Reader:
@@ -80,6 +85,10 @@ cdef class PartsReader(Reader):
         cdef uint64_t largest = plan.planned.largest
         if plan.share.count and largest >= <uint64_t>self.length:
             raise IndexError(f"rows must be in 0..{self.length - 1}, got {<int64_t>largest}")
+        if self.checks and perf_counter_ns() > self.next_check:
+            for check in self.checks:
+                check()
+            self.next_check = perf_counter_ns() + len(self.checks) * NANOSECONDS_BETWEEN_CHECKS
         return 0
 
 
@@ -102,11 +111,12 @@ cdef class RangeReader(PartsReader):
 cdef class ArrayReader(PartsReader):
     """Gathers from arrays of plain bytes that agree in dtype and in the layout of a row.
 
-    With `window`, the arrays are contiguous and each row is so many of theirs.
+    With `window`, the arrays are contiguous and each row is so many of theirs. `checks` are
+    functions that raise if the arrays can no longer be read.
     """
 
-    def __init__(self, tuple arrays, spec, Py_ssize_t window=0):
-        self.arrays = arrays
+    def __init__(self, tuple arrays, spec, Py_ssize_t window=0, list checks=None):
+        self.arrays, self.checks = arrays, checks
         parts = [(len(a), <size_t>cnp.PyArray_DATA(a), cnp.PyArray_STRIDE(a, 0)) for a in arrays]
         PartsReader.__init__(self, spec, parts)
         describe_row(&self.layout, arrays[0])
@@ -120,6 +130,29 @@ cdef class ArrayReader(PartsReader):
             kernels.gather, cnp.PyArray_BYTES(out), self.layout.row_bytes, &self.layout, NULL
         )
         plan.submit(&task, &plan.share)
+        return out
+
+
+@cython.final
+cdef class TensorReader(ArrayReader):
+    """For arrays that lie in tensors, whose memory torch may move at any time that it has the GIL.
+
+    So this looks them up for each batch, and gathers at once, without giving the GIL up.
+    """
+
+    cdef list places  # for each tensor: its part, a function that gives its address, an offset
+
+    def __init__(self, arrays, spec, window, checks, held):
+        ArrayReader.__init__(self, arrays, spec, window, checks)
+        tensors = [(at, each) for at, each in enumerate(held) if each.storage is not None]
+        self.places = [(at, each.storage.data_ptr, each.offset) for at, each in tensors]
+
+    cdef object read(self, Plan plan):
+        self.check_rows(plan)
+        cdef cnp.ndarray out = self.pool.allocate(plan.share.count)
+        for part, address, offset in self.places:
+            (<fs_part*>self.layout.parts)[<int>part].base = <int64_t>address() + <int64_t>offset
+        kernels.gather(cnp.PyArray_BYTES(out), &self.layout, &plan.share, NULL)
         return out
 
 

@@ -2,81 +2,183 @@
 
 import functools
 import zlib
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fastsampler._base import checks, conversion
+from fastsampler._base.rope import Rope
 from fastsampler._base.specs import INDEX_SPEC, Indices
-from fastsampler._sources.readers import ArrayReader, RangeReader, Reader
+from fastsampler._sources.readers import ArrayReader, RangeReader, Reader, TreeReader
+
+Piece: TypeAlias = range | Indices
+
+MAX_LISTED = 1 << 20  # beyond this, ranges are not spelt out to join them with scattered rows
+MAX_LISTED_IN_0_1_0 = 1 << 36  # which took 512 GB
 
 
 class Selection:
-    """Source rows in a fixed sequence: some ranges end to end, or an array of our own."""
+    """Source rows in a fixed sequence: ranges and arrays of our own, end to end.
 
-    def __init__(self, rows: tuple[range, ...] | Indices) -> None:
-        self.rows = rows
-        self.length = sum(map(len, rows)) if isinstance(rows, tuple) else len(rows)
+    It is `scattered` if it stands for a list of rows, even where some are held as ranges.
+    """
 
-    @classmethod
-    def of(cls, rows: Indices) -> "Selection":
+    def __init__(self, pieces: tuple[Piece, ...], scattered: bool = False) -> None:
+        self.pieces, self.scattered, self.length = pieces, scattered, sum(map(len, pieces))
+
+    @staticmethod
+    def of(rows: Indices) -> "Selection":
         """Takes `rows` over. Consecutive ones become a range, as if they had been sliced."""
         if not len(rows):
-            return cls((range(0),))
+            return Selection((range(0),))
         first, last = int(rows[0]), int(rows[-1])
         if last - first == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
-            return cls((range(first, last + 1),))
-        return cls(rows)
-
-    @classmethod
-    def joined(cls, parts: Sequence["Selection"], offsets: Sequence[int]) -> "Selection":
-        ranges: list[range] = []
-        for part, offset in zip(parts, offsets, strict=True):
-            if not isinstance(part.rows, tuple):
-                pairs = zip(parts, offsets, strict=True)
-                return cls.of(np.concatenate([each.to_array() + shift for each, shift in pairs]))
-            for rows in filter(None, part.rows):
-                rows = range(rows.start + offset, rows.stop + offset, rows.step)
-                if ranges and ranges[-1].step == rows.step == rows.start - ranges[-1][-1]:
-                    rows = range(ranges.pop().start, rows.stop, rows.step)
-                ranges.append(rows)
-        return cls(tuple(ranges) or (range(0),))
+            return Selection((range(first, last + 1),))
+        return Selection((rows,), scattered=True)
 
     @property
     def as_range(self) -> range | None:
-        return self.rows[0] if isinstance(self.rows, tuple) and len(self.rows) == 1 else None
-
-    def open(self) -> Reader:
-        """A reader of the source row for each index."""
-        if isinstance(self.rows, tuple):
-            return RangeReader(self.rows)
-        return ArrayReader((self.rows,), INDEX_SPEC)
+        first = self.pieces[0]
+        return first if len(self.pieces) == 1 and isinstance(first, range) else None
 
     @property
     def is_identity(self) -> bool:
         return self.as_range == range(self.length)
 
+    def open(self) -> Reader:
+        """A reader of the source row for each index."""
+        arrays = [piece for piece in self.pieces if not isinstance(piece, range)]
+        if len(self.pieces) == len(arrays) == 1:
+            return ArrayReader((arrays[0],), INDEX_SPEC)
+        # Rows in arrays are first given as -1, -2, ..., and then looked up.
+        ranges, last = [], 0
+        for piece in self.pieces:
+            if not isinstance(piece, range):
+                piece, last = range(last - 1, last - 1 - len(piece), -1), last - len(piece)
+            ranges.append(piece)
+        if not arrays:
+            return RangeReader(ranges)
+        return TreeReader(
+            RangeReader(ranges), functools.partial(_looked_up, np.concatenate(arrays))
+        )
+
     def at(self, indices: Any) -> Indices:
         return self.open().take(indices)  # type: ignore[no-any-return]
 
     def to_array(self) -> Indices:
-        return self.at(np.arange(self.length)) if isinstance(self.rows, tuple) else self.rows
+        return np.concatenate(list(map(_as_array, self.pieces)))
 
     def subset(self, key: Any) -> "Selection":
         if not isinstance(key, slice):
             return Selection.of(self.at(checked_indices(key, self.length)))
         if self.as_range is not None:
             return Selection((self.as_range[key],))
-        return Selection.of(self.at(np.arange(*key.indices(self.length))))
+        wanted, pieces, start = range(self.length)[key], [], 0
+        ascending = wanted if wanted.step > 0 else wanted[::-1]
+        for piece in self.pieces:
+            # Division that rounds up counts the wanted indices before each end of the piece.
+            low, high = (
+                max(0, -((ascending.start - at) // ascending.step))
+                for at in (start, start + len(piece))
+            )
+            if inside := ascending[low:high]:
+                pieces.append(piece[inside[0] - start : inside[-1] - start + 1 : inside.step])
+            start += len(piece)
+        return _merged(pieces if wanted.step > 0 else [p[::-1] for p in pieces[::-1]], True)
 
     @functools.cached_property
     def fingerprint(self) -> str:
         if self.is_identity:
             return "from the first row on"
-        if isinstance(self.rows, tuple):
-            return ", ".join(f"{r[0]}..{r[-1]} by {r.step}" for r in self.rows)
-        return f"crc32 {zlib.crc32(self.rows.astype('<i8', copy=False).data):08x}"
+        texts = [
+            f"{p[0]}..{p[-1]} by {p.step}" if isinstance(p, range) else _checksum([p])
+            for p in self.pieces
+        ]
+        return ", ".join(texts)
+
+    def listed_fingerprint(self) -> str:
+        """What a state of 0.1.0 has for these rows, which it always spelt out. It can be slow."""
+        if not self.scattered or self.length > MAX_LISTED_IN_0_1_0:
+            return self.fingerprint
+        starts = ((p, at) for p in self.pieces for at in range(0, len(p), MAX_LISTED))
+        return _checksum(_as_array(piece[at : at + MAX_LISTED]) for piece, at in starts)
+
+
+class JoinedSelection(Selection):
+    """Selections end to end, each moved by an offset. They are merged when they are first read."""
+
+    def __init__(self, parts: Sequence[Selection], offsets: Sequence[int]) -> None:
+        self.length = sum(part.length for part in parts)
+        steps: list[Rope[Selection | int] | tuple[Selection | int]] = []
+        for part, offset in zip(parts, offsets, strict=True):
+            steps += (
+                (offset,),
+                part.steps if isinstance(part, JoinedSelection) else (part,),
+                (-offset,),
+            )
+        self.steps: Rope[Selection | int] = Rope(steps)  # a number moves all that follow it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Selection, (self.pieces, self.scattered)
+
+    @functools.cached_property
+    def _merged(self) -> Selection:
+        pieces: list[Piece] = []
+        offset, scattered = 0, False
+        for step in self.steps.items():
+            if isinstance(step, int):
+                offset += step
+            else:
+                pieces += [_moved(piece, offset) for piece in step.pieces]
+                scattered |= step.scattered
+        return _merged(pieces, scattered)
+
+    pieces = property(lambda self: self._merged.pieces)
+    scattered = property(lambda self: self._merged.scattered)
+
+
+def _merged(pieces: list[Piece], scattered: bool) -> Selection:
+    in_ranges = sum(len(piece) for piece in pieces if isinstance(piece, range))
+    if scattered and in_ranges <= MAX_LISTED:
+        return Selection.of(np.concatenate([np.empty(0, np.int64), *map(_as_array, pieces)]))
+    merged: list[Piece] = []
+    for piece in filter(len, pieces):
+        last = merged[-1] if merged else None
+        if (
+            isinstance(piece, range)
+            and isinstance(last, range)
+            and last.step == piece.step == piece.start - last[-1]
+        ):
+            piece = range(merged.pop()[0], piece.stop, piece.step)
+        merged.append(piece)
+    consecutive = len(merged) == 1 and isinstance(merged[0], range) and merged[0].step == 1
+    return Selection(tuple(merged) or (range(0),), scattered and not consecutive)
+
+
+def _moved(piece: Piece, offset: int) -> Piece:
+    if isinstance(piece, range):
+        return range(piece.start + offset, piece.stop + offset, piece.step)
+    return piece + offset
+
+
+def _as_array(piece: Piece) -> Indices:
+    if isinstance(piece, range):
+        return piece.start + np.arange(len(piece)) * (piece.step if len(piece) > 1 else 1)
+    return piece
+
+
+def _looked_up(listed: Indices, rows: Indices) -> Indices:
+    at = np.flatnonzero(rows < 0)
+    rows[at] = listed[~rows[at]]
+    return rows
+
+
+def _checksum(arrays: Iterable[Indices]) -> str:
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(array, "<i8").data, checksum)
+    return f"crc32 {checksum:08x}"
 
 
 def checked_indices(key: Any, length: int) -> Indices:

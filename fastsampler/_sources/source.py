@@ -2,13 +2,15 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
 from fastsampler._base import checks, tree_walk, trees
-from fastsampler._base.specs import Array, FieldSpec, Indices
+from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._base.trees import Tree
 from fastsampler._sources.readers import Reader, TreeReader
+
+RowIterator: TypeAlias = Callable[[Indices], Iterator[Any]]
 
 _dtype_name = functools.lru_cache(str)
 
@@ -21,11 +23,13 @@ class Source(ABC):
 
     length: int
     spec = FieldSpec(None)
+    batch_type = ""  # what its batches are, if `spec` has no dtype to say
     nested = False  # whether batches may be tuples or dicts, which shows only as they are made
     collated = False  # whether a function of the user's makes the batches, which cannot be undone
     thread_safe = True  # whether several threads may read at once
     native = False  # whether reading leaves all but a moment's work to native tasks
-    arrays: tuple[Array, ...] = ()  # the rows end to end, if they lie in NumPy arrays
+    in_place = False  # whether its reader is an ArrayReader, whose rows other kernels may read
+    join_key: Hashable | None = None  # equal for sources that `joined` can make into one
 
     @abstractmethod
     def open(self) -> Reader:
@@ -39,16 +43,22 @@ class Source(ABC):
         """The first row of each chunk, if rows are stored in chunks that are read whole."""
         return None
 
-    def joined(self, parts: Sequence[Self]) -> "Source | None":
-        """`parts`, all of this class and spec, end to end; None to leave it to ConcatSource."""
-        return None
+    def joined(self, parts: Sequence[Self]) -> "Source":
+        """`parts`, which all have this one's `join_key`, end to end."""
+        raise NotImplementedError
+
+    def with_example(self, row: int) -> "Source":
+        """This source, taking the types of its batches from `row` if only rows show them."""
+        return self
 
     def windows(self, length: int, step: int) -> "Source | None":
         """Row r as the rows r, r + step, ...; None to leave it to WindowSource."""
         return None
 
-    def each_row(self, rows: Indices) -> Iterator[Any]:
-        return trees.each_row(self.open().take(rows))
+    def open_rows(self) -> RowIterator:
+        """A function that gives rows one by one."""
+        reader = self.open()
+        return lambda rows: trees.each_row(reader.take(rows))
 
     def describe(self) -> str:
         return f"{_dtype_name(self.spec.dtype)}{[self.length, *self.spec.shape]}"
@@ -83,9 +93,12 @@ class AppendedSource(Source):
     def open(self) -> Reader:
         return TreeReader((self.inner.open(), self.extra.open()), self._append)
 
-    def each_row(self, rows: Indices) -> Iterator[Any]:
-        pairs = zip(self.inner.each_row(rows), self.extra.each_row(rows), strict=True)
-        return map(self._append, pairs)
+    def open_rows(self) -> RowIterator:
+        pairs_at = open_all_rows(Tree.of((self.inner, self.extra)))
+        return lambda rows: map(self._append, pairs_at(rows))
+
+    def with_example(self, row: int) -> Source:
+        return AppendedSource(self.inner.with_example(row), self.name, self.extra)
 
     def _append(self, pair: tuple[Any, Any]) -> Any:
         return trees.with_field(pair[0], self.name, pair[1])
@@ -96,6 +109,12 @@ def open_all(sources: Sources) -> Reader:
     if sources.structure is None:
         return readers[0]
     return TreeReader(tree_walk.unflatten(sources.structure, readers))
+
+
+def open_all_rows(sources: Sources) -> RowIterator:
+    fields = [source.open_rows() for source in sources.leaves]
+    build = functools.partial(tree_walk.unflatten, sources.structure)
+    return lambda rows: map(build, zip(*[field(rows) for field in fields], strict=True))
 
 
 def is_nested(sources: Sources) -> bool:

@@ -56,13 +56,14 @@ def deal(counts: list[int], shuffled: Indices, stratify: Any) -> list[Indices]:
 def _stratified_shares(class_sizes: Indices, counts: list[int]) -> Indices:
     """How many rows each class gives each part: in proportion, and one at least if it can."""
     large = (class_sizes >= np.count_nonzero(counts)).astype(np.int64)
-    has_room = [count > 0 and count >= large.sum() for count in counts]
+    total, large_classes = max(sum(counts), 1), large.sum()
+    has_room = [count > 0 and count >= large_classes for count in counts]
     owed, dealt = sum(has_room), 0
     shares = np.zeros((len(class_sizes), len(counts)), np.int64)
     given = np.zeros(len(class_sizes), np.int64)
     for part in sorted(range(len(counts)), key=counts.__getitem__):
         owed, dealt = owed - has_room[part], dealt + counts[part]
-        due = class_sizes * (dealt / max(sum(counts), 1)) - given
+        due = class_sizes * (dealt / total) - given
         most = class_sizes - given - large * owed
         shares[:, part] = _apportion(due, counts[part], large * has_room[part], most)
         given += shares[:, part]
@@ -74,7 +75,11 @@ def _apportion(due: Any, total: int, least: Indices, most: Indices) -> Indices:
     shares: Indices = np.clip(np.floor(due).astype(np.int64), least, most)
     while missing := total - int(shares.sum()):
         sign = 1 if missing > 0 else -1
-        free = np.flatnonzero(shares != (most if missing > 0 else least))
-        neediest = (sign * (shares - due)[free]).argsort(kind="stable")
-        shares[free[neediest[: abs(missing)]]] += sign
+        room = abs((most if missing > 0 else least) - shares)
+        free = np.flatnonzero(room)
+        if rounds := min(abs(missing) // len(free), int(room[free].min())):
+            shares[free] += sign * rounds  # all that have room get one in each round
+        else:
+            neediest = (sign * (shares - due)[free]).argsort(kind="stable")
+            shares[free[neediest[: abs(missing)]]] += sign
     return shares

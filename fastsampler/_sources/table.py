@@ -1,6 +1,6 @@
 """A Dataset's rows before they are ordered."""
 
-import functools
+import itertools
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,20 +9,30 @@ import numpy as np
 
 from fastsampler._base.checks import MAX_ROWS
 from fastsampler._base.conversion import FrameColumns, merge_columns
+from fastsampler._base.rope import Rope
 from fastsampler._base.specs import Indices
-from fastsampler._base.tree_walk import unflatten
 from fastsampler._base.trees import Tree
 from fastsampler._sources import concat, windows
-from fastsampler._sources.selection import Selection
-from fastsampler._sources.source import Sources, is_nested, open_all, refuse_collate, row_bytes
+from fastsampler._sources.arrays import RangeSource
+from fastsampler._sources.selection import JoinedSelection, Selection
+from fastsampler._sources.source import (
+    RowIterator,
+    Source,
+    Sources,
+    is_nested,
+    open_all,
+    open_all_rows,
+    refuse_collate,
+    row_bytes,
+)
 
 BLOCK_BYTES = 1 << 19
 
 
 class Segment(NamedTuple):
-    """The source rows from `start` on, and the data that they cover."""
+    """Some consecutive source rows, and the data that they cover."""
 
-    start: int
+    length: int
     origin: object  # shared by all that one `Dataset(...)` call gave rise to
     before: int = 0  # how far a window reaches from its row
     after: int = 0
@@ -33,13 +43,14 @@ class Table(NamedTuple):
 
     sources: Sources
     selection: Selection
-    segments: tuple[Segment, ...]
+    segments: Rope[Segment]
     frame_columns: FrameColumns
 
     @classmethod
     def whole(cls, sources: Sources, columns: FrameColumns | None = None) -> "Table":
-        selection = Selection((range(sources.leaves[0].length),))
-        return cls(sources, selection, (Segment(0, object()),), columns or {})
+        length = sources.leaves[0].length
+        segments = Rope([(Segment(length, object()),)])
+        return cls(sources, Selection((range(length),)), segments, columns or {})
 
     @property
     def source_length(self) -> int:
@@ -55,46 +66,58 @@ class Table(NamedTuple):
         """End to end. Subsets of one dataset keep sharing its source, and so its indices."""
         distinct = list({id(table.sources): table for table in tables}.values())
         offsets, total = {}, 0
-        segments: list[Segment] = []
         columns: FrameColumns = {}
         for table in distinct:
             offsets[id(table.sources)] = total
-            segments += [each._replace(start=each.start + total) for each in table.segments]
             total += table.source_length
             merge_columns(columns, table.frame_columns)
         if (most := max(total, sum(t.selection.length for t in tables))) > MAX_ROWS:
             raise ValueError(f"datasets must have at most 2**62 rows together, got {most}")
         sources = concat.joined([table.sources for table in distinct])
         shifts = [offsets[id(table.sources)] for table in tables]
-        selection = Selection.joined([table.selection for table in tables], shifts)
-        return cls(sources, selection, tuple(segments), columns)
+        selection = JoinedSelection([table.selection for table in tables], shifts)
+        return cls(sources, selection, Rope(table.segments for table in distinct), columns)
 
     def windowed(self, rows: range, length: int, stride: int) -> "Table":
         """Windows over `rows`, which are this table's."""
         refuse_collate(self.sources, "windows")
         step = rows.step if len(rows) > 1 else 1
         reach = (length - 1) * step
-        before, after = max(s.before for s in self.segments), max(s.after for s in self.segments)
+        segments = self.segments.items()
+        before = max(segment.before for segment in segments) + max(-reach, 0)
+        after = max(segment.after for segment in segments) + max(reach, 0)
         # Windows may span segments, and are then compared only with each other.
-        origin = self.segments[0].origin if len(self.segments) == 1 else object()
+        origin = segments[0].origin if len(segments) == 1 else object()
+        segment = Segment(self.source_length - max(reach, 0), origin, before, after)
         return self._replace(
             sources=self.sources.map(lambda source: windows.windows_of(source, length, step)),
             selection=Selection((rows[: len(rows) - length + 1 : stride],)),
-            segments=(Segment(0, origin, before + max(-reach, 0), after + max(reach, 0)),),
+            segments=Rope([(segment,)]),
         )
 
+    def index_source(self) -> Source:
+        """What `with_index` gives each source row. Each origin counts on from the one before."""
+        segments, sizes = self.segments.items(), dict[object, int]()
+        for segment in segments:
+            sizes[segment.origin] = max(segment.length, sizes.get(segment.origin, 0))
+        first = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))
+        return RangeSource(*[range(first[s.origin], first[s.origin] + s.length) for s in segments])
+
     def has_windows(self) -> bool:
-        return any(segment.before or segment.after for segment in self.segments)
+        return any(segment.before or segment.after for segment in self.segments.items())
 
     def rows_share_data(self) -> bool:
-        rows, first = self.selection.as_range, self.segments[0]
-        if rows is not None and len(self.segments) == 1:
-            return len(rows) > 1 and abs(rows.step) <= first.before + first.after
+        rows, segments = self.selection.as_range, self.segments.items()
+        if rows is not None and len(segments) == 1:
+            return len(rows) > 1 and abs(rows.step) <= segments[0].before + segments[0].after
         numbers: dict[object, int] = {}
-        starts, origins, before, after = np.array(
-            [(s.start, numbers.setdefault(s.origin, len(numbers)), *s[2:]) for s in self.segments]
+        lengths, origins, before, after = np.array(
+            [
+                (s.length, numbers.setdefault(s.origin, len(numbers)), s.before, s.after)
+                for s in segments
+            ]
         ).T
-        selected = self.selection.to_array()
+        starts, selected = lengths.cumsum() - lengths, self.selection.to_array()
         segment = starts.searchsorted(selected, "right") - 1
         origins, selected = origins[segment], selected - starts[segment]
         low, high = selected - before[segment], selected + after[segment]
@@ -104,20 +127,32 @@ class Table(NamedTuple):
 
     def fingerprint(self) -> str:
         """Which rows these are, for a saved state to be checked against."""
-        if len(self.segments) == 1 and not self.has_windows():
+        segments = self.segments.items()
+        if len(segments) == 1 and not self.has_windows():
             return self.selection.fingerprint
-        layout = " ".join(f"{s.start}-{s.before}+{s.after}" for s in self.segments)
+        starts = itertools.accumulate([segment.length for segment in segments], initial=0)
+        layout = " ".join(
+            f"{at}-{s.before}+{s.after}" for at, s in zip(starts, segments, strict=False)
+        )
         return f"{self.selection.fingerprint}; parts and windows {zlib.crc32(layout.encode()):08x}"
+
+    def typed_sources(self) -> Sources:
+        """The sources, with any that must learn their types from a row told to use our first."""
+        if not is_nested(self.sources) or not self.selection.length:
+            return self.sources
+        return self.sources.map(
+            lambda source: source.with_example(int(self.selection.pieces[0][0]))
+        )
 
     def open(self) -> Callable[[Indices], Any]:
         """A function that gives the batch of some indices."""
-        reader, selection = open_all(self.sources), self.selection.open()
+        reader, selection = open_all(self.typed_sources()), self.selection.open()
         return lambda indices: reader.take(selection.take(indices))
 
-    def each_row(self, indices: Any) -> Iterator[Any]:
-        rows = self.selection.at(indices)
-        fields = [source.each_row(rows) for source in self.sources.leaves]
-        return map(functools.partial(unflatten, self.sources.structure), zip(*fields, strict=True))
+    def open_rows(self) -> RowIterator:
+        """A function that gives the rows of some indices, one by one."""
+        rows_at, selection = open_all_rows(self.typed_sources()), self.selection.open()
+        return lambda indices: rows_at(selection.take(indices))
 
     def blocks(self) -> Iterator[Indices]:
         """All indices, a block at a time."""

@@ -19,7 +19,11 @@ class WindowSource(Source):
         self.inner, self.window, self.step = inner, window, step
         self.length = inner.length - max(0, (window - 1) * step)
         self.nested, self.thread_safe = inner.nested, inner.thread_safe
+        self.batch_type = inner.batch_type
         self.spec = FieldSpec(inner.spec.dtype, (window, *inner.spec.shape))
+
+    def with_example(self, row: int) -> Source:
+        return WindowSource(self.inner.with_example(row), self.window, self.step)
 
     def open(self) -> Reader:
         inner, offsets = self.inner.open(), np.arange(self.window) * self.step

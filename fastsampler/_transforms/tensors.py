@@ -1,5 +1,7 @@
-"""The transform that turns batches into tensors. Only `Sampler.to_torch` imports this."""
+"""The transforms that turn batches into tensors. Only `Sampler.to_torch` imports this."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,17 +15,24 @@ from fastsampler._sources.plans import Plan
 from fastsampler._transforms.transform import Apply, Specs, Transform
 
 
-class ToTorch(Transform):
-    kind = "to_torch"
-    on_consumer = True  # a CUDA copy must be ordered against the consumer's own stream
+def tensor_transforms(device: Any) -> list[Transform]:
+    """What `to_torch(device)` does. Pinning is apart from the move, so that it can run ahead."""
+    if device is None:
+        return [ToTensors(pins=False)]
+    try:
+        target = torch.device(device)
+    except (RuntimeError, TypeError) as error:
+        raise ValueError(checks.refusal("device", "a torch device", device)) from error
+    if target.type == "cuda" and not torch.cuda.is_available():
+        raise ValueError(f"device must be one that torch can use here, got {device!r}")
+    return [ToTensors(pins=target.type == "cuda"), ToDevice(target)]
 
-    def __init__(self, device: Any) -> None:
-        try:
-            self.device = None if device is None else torch.device(device)
-        except (RuntimeError, TypeError) as error:
-            raise ValueError(checks.refusal("device", "a torch device", device)) from error
-        if self.device and self.device.type == "cuda" and not torch.cuda.is_available():
-            raise ValueError(f"device must be one that torch can use here, got {device!r}")
+
+class ToTensors(Transform):
+    kind = "to_torch"
+
+    def __init__(self, pins: bool) -> None:
+        self.runs_ahead, self.on_consumer = pins, not pins  # alone, it is too cheap for threads
 
     def output_specs(self, specs: Specs) -> None:
         for path, spec in zip(specs.paths(), specs.leaves, strict=True):
@@ -31,7 +40,47 @@ class ToTorch(Transform):
                 _converted(np.empty(0, spec.dtype), path)
 
     def open(self) -> Apply:
-        return _as_tensors if self.device is None else _Mover(self.device)
+        if self.runs_ahead:
+            return lambda batch, plan: _map_tensors(_pinned, _as_tensors(batch, plan))
+        return _as_tensors
+
+
+class ToDevice(Transform):
+    kind, on_consumer = "to_torch", True
+
+    def __init__(self, device: Any) -> None:
+        self.device = device
+
+    def open(self) -> Apply:
+        move = functools.partial(self._moved, functools.cache(torch.cuda.Stream))
+        return lambda batch, _: _map_tensors(move, batch)
+
+    def _moved(self, copy_stream: Callable[[Any], Any], tensor: Any) -> Any:
+        if self.device.type != "cuda" or tensor.device.type != "cpu":
+            return tensor.to(self.device)
+        compute = torch.cuda.current_stream(self.device)
+        with torch.cuda.stream(copy_stream(compute.device)):
+            moved = tensor.to(compute.device, non_blocking=True)
+        compute.wait_stream(copy_stream(compute.device))
+        moved.record_stream(compute)
+        return moved
+
+
+def _pinned(tensor: Any) -> Any:
+    if tensor.device.type != "cpu":
+        return tensor
+    # torch keeps pinned memory of its own from reuse until the copies that read it are done.
+    pinned = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
+    return pinned.copy_(tensor)
+
+
+def _map_tensors(function: Callable[[Any], Any], batch: object) -> Any:
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, list):
+            return [map_leaves(visit, item) for item in leaf]
+        return function(leaf) if isinstance(leaf, torch.Tensor) else leaf
+
+    return map_leaves(visit, batch)
 
 
 def _as_tensors(batch: object, plan: Plan) -> Any:
@@ -39,36 +88,6 @@ def _as_tensors(batch: object, plan: Plan) -> Any:
         return map_plain_arrays(torch.from_numpy, batch)
     except (TypeError, ValueError):  # torch is stricter than NumPy: see _acceptable
         return _converted(batch, ())
-
-
-class _Mover:
-    """Makes tensors, and moves them to a device."""
-
-    copy_stream: Any = None
-
-    def __init__(self, device: Any) -> None:
-        self.device = device
-
-    def __call__(self, batch: object, plan: Plan) -> Any:
-        return map_leaves(self._moved, _as_tensors(batch, plan))
-
-    def _moved(self, tensor: Any) -> Any:
-        if isinstance(tensor, list):
-            return [map_leaves(self._moved, item) for item in tensor]
-        if not isinstance(tensor, torch.Tensor):
-            return tensor
-        if self.device.type != "cuda" or tensor.device.type != "cpu":
-            return tensor.to(self.device)
-        # torch keeps pinned memory of its own from reuse until the copies that read it are done.
-        pinned = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True).copy_(tensor)
-        compute = torch.cuda.current_stream(self.device)
-        if self.copy_stream is None or self.copy_stream.device != compute.device:
-            self.copy_stream = torch.cuda.Stream(compute.device)
-        with torch.cuda.stream(self.copy_stream):
-            moved = pinned.to(compute.device, non_blocking=True)
-        compute.wait_stream(self.copy_stream)
-        moved.record_stream(compute)
-        return moved
 
 
 def _converted(value: Any, path: Path) -> Any:

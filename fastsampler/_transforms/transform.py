@@ -23,6 +23,7 @@ class Transform(ABC):
     kind: str  # transforms of one kind are numbered, so that one seed serves them all
     random = False
     on_consumer = False  # whether it belongs on the loop's own thread when it comes last
+    runs_ahead = False  # whether to run it ahead even if it is written just after `prefetch`
 
     def output_specs(self, specs: Specs) -> Specs | None:
         """The specs of its batches, if they can be told. It refuses those that it cannot take."""

@@ -1,5 +1,6 @@
 """The cache folder and downloads, both left to pooch."""
 
+import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from ._catalog import Entry
 from ._search import Copy
 
 INSTALL_COMMAND = 'pip install "fastsampler[download]"'
+RETRIES = 2
 
 
 def cache_folder() -> Path:
@@ -17,10 +19,10 @@ def cache_folder() -> Path:
 def fetch(entry: Entry, folder: Path) -> Copy:
     """Download into `folder`. A file gets its name only once its checksum has matched."""
     pooch = _import_pooch("download=True")
-    return [
-        Path(pooch.retrieve(entry.url + name, f"sha256:{digest}", name, folder, progressbar=True))
-        for name, digest in entry.sha256.items()
-    ]
+    registry = {name: f"sha256:{digest}" for name, digest in entry.sha256.items()}
+    files = pooch.Pooch(folder, entry.url, registry, retry_if_failed=RETRIES)
+    shows_progress = importlib.util.find_spec("tqdm") is not None
+    return [Path(files.fetch(name, progressbar=shows_progress)) for name in registry]
 
 
 def _import_pooch(purpose: str) -> Any:

@@ -25,6 +25,12 @@ def load(
     if not isinstance(root, str | os.PathLike | None):
         raise TypeError(f"root must be a path or None, got {root!r}")
     root = cache_folder() if root is None else Path(root).expanduser().absolute()
+    if root.is_file() and root.name.lower().removesuffix(".gz").endswith((".csv", "ubyte")):
+        raise ValueError(
+            f"root must be the folder or archive of {entry.title}, got the single file {root}. For "
+            "IDX files pass their folder. A CSV file is not read here: load it with "
+            'numpy.loadtxt(path, "uint8", delimiter=",", skiprows=1), and reshape the pixels.'
+        )
     destination = root / entry.names[0]
     refusal = None
     for copy in find_copies(entry, root):

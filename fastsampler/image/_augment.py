@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastsampler._base import checks, conversion, seeds
+from fastsampler._base import casting, checks, conversion, seeds
 from fastsampler._base.specs import Array, FieldSpec
 from fastsampler._base.trees import Tree, field_name
 from fastsampler._sources.plans import Plan
@@ -44,7 +44,7 @@ class Augment(Transform):
             raise TypeError(checks.refusal("masks", "a list or tuple of fields", masks))
         self.field, self.masks = field, tuple(masks)
         # Ops in an order that no image could pass are refused now, whatever the images are.
-        self.ops._check_units(normalised=False, from_bytes=False)
+        self.ops._check_units(normalised=False, white=None)
 
     def output_specs(self, specs: Specs) -> Specs | None:
         made = {at: program.made for at, program in self._programs(specs).items()}
@@ -61,6 +61,17 @@ class Augment(Transform):
             return [ImageReader(program, None, False) for program in self._compile(fields)]
 
         def apply(batch: object, plan: Plan) -> Any:
+            try:
+                return augmented(batch, plan)
+            except (TypeError, ValueError) as error:
+                if not isinstance(batch, list):
+                    raise
+                raise ValueError(
+                    "a `map` before augment must return several fields as a tuple or a dict, got a "
+                    f"list. Taken for one batch of images, it fails: {error}"
+                ) from error
+
+        def augmented(batch: object, plan: Plan) -> Any:
             tree = Tree.of(batch)
             names = self._find(tree)
             arrays = {at: _as_images(tree.leaves[at], name) for at, name in names.items()}
@@ -103,9 +114,7 @@ class ImageSource(Source):
         self.length, self.native, self.thread_safe = inner.length, inner.native, inner.thread_safe
 
     def open(self) -> Reader:
-        arrays = self.inner.arrays
-        in_place = self.native and bool(arrays) and all(array.flags.aligned for array in arrays)
-        return ImageReader(self.program, self.inner.open(), in_place)
+        return ImageReader(self.program, self.inner.open(), self.inner.in_place)
 
 
 def _pixel_type(dtype: Any) -> np.dtype[Any]:
@@ -114,10 +123,11 @@ def _pixel_type(dtype: Any) -> np.dtype[Any]:
             return np.dtype(dtype)  # type: ignore[no-any-return]
     except TypeError:
         pass
-    raise ValueError(checks.refusal("dtype", f"one of {', '.join(_compiler.PIXEL_TYPES)}", dtype))
+    allowed = f"a NumPy dtype or its name, one of {', '.join(map(repr, _compiler.PIXEL_TYPES))}"
+    raise ValueError(checks.refusal("dtype", allowed, dtype))
 
 
 def _as_images(value: Any, name: str) -> Array:
     if getattr(value, "is_cuda", False):
         raise TypeError(f"{name} must be on the CPU to augment, got CUDA")
-    return conversion.in_native_order(conversion.as_array(value, name))
+    return casting.in_native_order(conversion.as_array(value, name))

@@ -7,7 +7,7 @@ from fastsampler.image._op import Canvas, Instruction, Levels, Op, checked_level
 class _Clipping(Op):
     _random = True
 
-    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+    def _check_units(self, normalised: bool, white: int | None) -> None:
         if normalised:
             raise ValueError(
                 f"{self} clips to 0..1, so it must come before Normalize or Standardize, "
@@ -49,11 +49,11 @@ class Normalize(Op):
             raise ValueError(checks.refusal("std", "positive", std))
         self._text = f"mean={self._mean}, std={self._std}"
 
-    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
-        if from_bytes and not normalised and max(self._mean) > 1:
+    def _check_units(self, normalised: bool, white: int | None) -> None:
+        if white and not normalised and max(self._mean) > 1:
             raise ValueError(
-                f"mean must be at most 1 for uint8 images, which are read as x / 255; got {self}. "
-                "Divide mean and std by 255."
+                f"mean must be at most 1 for uint{white.bit_length()} images, which are read as "
+                f"x / {white}; got {self}. Divide mean and std by {white}."
             )
 
     def _compile(self, canvas: Canvas) -> Instruction:

@@ -9,7 +9,8 @@ from fastsampler.image._op import Canvas, Instruction, Op
 
 Layout = Literal["HWC", "CHW", "HWC->CHW", "CHW->HWC"]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
-PIXEL_TYPES = ("uint8", "float16", "float32", "float64")
+PIXEL_TYPES = ("uint8", "uint16", "float16", "float32", "float64")
+_WHITES = {"uint8": 255, "uint16": 65535}
 
 
 class Program(NamedTuple):
@@ -33,21 +34,25 @@ def compile_images(
     name: str,
     given: FieldSpec,
 ) -> Program:
-    if given.dtype not in PIXEL_TYPES:
-        raise TypeError(f"{name} must be uint8 or float images to augment, got {given.dtype}")
+    if given.dtype is None or given.dtype not in PIXEL_TYPES:
+        raise TypeError(
+            f"{name} must be uint8, uint16 or float images to augment, got {given.dtype}. For "
+            'pixels in 0..255, as from a CSV file, use astype("uint8") and reshape to (N, H, W). '
+            "If the images are another field, name it with `field`."
+        )
     axes, (channels, height, width) = _read_shape(name, given, layout)
     if layout is None and channels > 4:
         raise ValueError(
             f"{name} must have at most 4 channels unless `layout` is given, got rows of shape "
             f'{given.shape}. Pass layout="CHW" if channels come first, or else "HWC".'
         )
-    start = Canvas(height, width, channels, from_bytes=given.dtype == np.uint8)
-    ops._check_units(False, start.from_bytes)
+    start = Canvas(height, width, channels, white=_WHITES.get(given.dtype.name))
+    ops._check_units(False, start.white)
     root, normalised = ops._compile(start), ops._may_normalise()
     if dtype is None:
         dtype = np.dtype(np.float32) if normalised else given.dtype
-    elif normalised and dtype == np.uint8:
-        raise ValueError("dtype must be a float type after Normalize or Standardize, got uint8")
+    elif normalised and dtype.kind == "u":
+        raise ValueError(f"dtype must be a float type after Normalize or Standardize, got {dtype}")
 
     planar = (layout or "HWC").endswith("CHW")
     keeps_axis = len(given.shape) == 3 or "->" in (layout or "")

@@ -15,6 +15,11 @@ def _checked_ops(name: str, ops: Sequence[Any]) -> tuple[Op, ...]:
         if not isinstance(op, Op):
             allowed = "ops from fastsampler.image, such as RandomFlip()"
             raise TypeError(checks.refusal(name, allowed, op))
+        if type(op)._compile is Op._compile or callable(op):
+            raise TypeError(
+                f"{name} must be ops from fastsampler.image, got {type(op).__name__}, a subclass "
+                "with work of its own. Ops run natively; use map or random_map for Python code."
+            )
     return tuple(ops)
 
 
@@ -40,9 +45,9 @@ class InSequence(Op):
             canvas = inner[-1].canvas
         return Instruction("sequence", canvas, inner=inner)
 
-    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+    def _check_units(self, normalised: bool, white: int | None) -> None:
         for op in self._inner:
-            op._check_units(normalised, from_bytes)
+            op._check_units(normalised, white)
             normalised = normalised or op._may_normalise()
 
 
@@ -65,11 +70,11 @@ class RandomOrder(Op):
             _one_canvas(self, ways + [op._compile(end) for op in setters])
         return Instruction("random_order", end, inner=[op._compile(canvas) for op in self._inner])
 
-    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+    def _check_units(self, normalised: bool, white: int | None) -> None:
         for number, op in enumerate(self._inner):
             others = self._inner[:number] + self._inner[number + 1 :]
-            op._check_units(normalised, from_bytes)
-            op._check_units(normalised or any(o._may_normalise() for o in others), from_bytes)
+            op._check_units(normalised, white)
+            op._check_units(normalised or any(o._may_normalise() for o in others), white)
 
 
 class RandomChoice(Op):

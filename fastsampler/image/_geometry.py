@@ -82,8 +82,9 @@ class RandomCrop(_Crop):
                 f"padding must be less than the image's {canvas.height} x {canvas.width} "
                 f"to reflect it, got {self}"
             )
-        if canvas.from_bytes and not all(level in range(256) for level in self._fill):
-            raise ValueError(f"fill must be whole numbers in 0..255 for uint8 images, got {self}")
+        if (white := canvas.white) and any(x % 1 or not 0 <= x <= white for x in self._fill):
+            allowed = f"whole numbers in 0..{white} for uint{white.bit_length()} images"
+            raise ValueError(f"fill must be {allowed}, got {self}")
         cropped = self._cropped(canvas, top + canvas.height + bottom, left + canvas.width + right)
         fill = self._per_channel("fill", self._fill, canvas)
         size = {"height": self._height, "width": self._width}

@@ -16,7 +16,7 @@ class Canvas(NamedTuple):
     height: int
     width: int
     channels: int
-    from_bytes: bool
+    white: int | None  # the input's largest value, which is read as 1; None for floats
 
 
 class Instruction(NamedTuple):
@@ -48,10 +48,10 @@ class Op:
         """For the images that reach this op. It refuses those that it cannot take."""
         raise NotImplementedError
 
-    def _check_units(self, normalised: bool, from_bytes: bool) -> None:
+    def _check_units(self, normalised: bool, white: int | None) -> None:
         """Refuse to stand where an image may already be `normalised`, if that would be wrong."""
         for op in self._inner:
-            op._check_units(normalised, from_bytes)
+            op._check_units(normalised, white)
 
     def _may_normalise(self) -> bool:
         return any(op._normalises for op in self._walk())

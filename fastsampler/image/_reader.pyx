@@ -19,6 +19,7 @@ cnp.import_array()
 
 cdef dict PIXEL_TYPES = {
     np.dtype(np.uint8): c.FS_UINT8,
+    np.dtype(np.uint16): c.FS_UINT16,
     np.dtype(np.float16): c.FS_FLOAT16,
     np.dtype(np.float32): c.FS_FLOAT32,
     np.dtype(np.float64): c.FS_FLOAT64,

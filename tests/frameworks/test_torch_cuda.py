@@ -30,3 +30,12 @@ def test_a_cuda_tensor_is_gathered_on_the_device():
     batches = list(rows.shuffle(seed=3).batch(BATCH).prefetch())
     assert all(batch.is_cuda for batch in batches)
     assert as_lists(batches) == plain_epochs()[0]
+
+
+def test_batches_reach_a_map_on_the_loops_stream_under_a_default_device():
+    def where(batch):
+        return batch.tolist(), batch.device, torch.cuda.current_stream()
+
+    sampler = fs.Dataset.range(ROWS).batch(BATCH).to_torch("cuda").map(where)
+    with torch.device("cuda"), torch.cuda.stream(torch.cuda.Stream()):
+        assert list(sampler.prefetch(threads=2)) == list(sampler.epoch(0))

@@ -7,9 +7,14 @@
 
 #ifdef _MSC_VER
 #include <intrin.h>
+#pragma fp_contract(off) /* before 2022, /fp:precise may fuse multiplications and additions */
 #define FS_INLINE static __forceinline
 #define FS_NOINLINE static __declspec(noinline)
+#ifdef _M_ARM64
+#define FS_PREFETCH(address) __prefetch(address)
+#else
 #define FS_PREFETCH(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
+#endif
 #define FS_UNROLL(times)
 #else
 #define FS_INLINE static inline __attribute__((always_inline))

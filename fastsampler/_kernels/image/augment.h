@@ -11,7 +11,7 @@ static int store(picture *p, char *out, int type, int planar, int streaming) {
         write_dense(p, out, planar);
         return FS_OK;
     }
-    if (type == FS_UINT8 && !is_in_range(p)) return FS_OUT_OF_RANGE;
+    if (white_of(type) > 1 && !is_in_range(p)) return FS_OUT_OF_RANGE;
     make_readable(p, planar);
     write_rescaled(p, out, type, planar, 1 / p->unit, streaming);
     return FS_OK;
@@ -22,7 +22,8 @@ FS_INLINE void begin_picture(picture *p, const fs_program *program, const char *
     p->at = (view){data, program->height, program->width, program->channel_stride,
                    program->row_stride, program->pixel_stride};
     p->item = program->item, p->type = program->type, p->unit = bytes ? BYTE_UNIT : 1;
-    p->checked = bytes, p->owned = p->stretched = p->normalised = 0;
+    p->level = p->unit / white_of(p->type), p->checked = white_of(p->type) > 1;
+    p->owned = p->stretched = p->normalised = 0;
 }
 
 FS_INLINE ptrdiff_t whole_lines(ptrdiff_t bytes) {

@@ -5,6 +5,7 @@
 #include "image/numbers.h"
 
 #define STRIP 1024
+#define ALPHA 3 /* in an image of four channels */
 
 FS_INLINE ptrdiff_t value_count(const picture *p) {
     return p->channels * p->at.height * p->at.width;
@@ -52,7 +53,8 @@ static void make_readable(picture *p, int planar) {
 /* Writes a readable image as `type`, with its arithmetic done; times `scale` unless normalised. */
 static void write_rescaled(picture *p, char *out, int type, int planar, float scale,
                            int streaming) {
-    static const ptrdiff_t sizes[] = {1, 2, 4, 8};
+    static const ptrdiff_t sizes[] = {
+        [FS_UINT8] = 1, [FS_UINT16] = 2, [FS_FLOAT16] = 2, [FS_FLOAT32] = 4, [FS_FLOAT64] = 8};
     int alike = 1;
     for (ptrdiff_t c = 0; c < p->channels; c++) {
         if (!p->normalised) p->shift[c] = 0, p->scale[c] = scale;
@@ -92,7 +94,7 @@ static const float *make_floats(picture *p, int planar) {
         char *floats = take_scratch(p);
         write_rescaled(p, floats, FS_FLOAT32, planar, 1, 0);
         now_floats(p, floats, planar);
-        p->unit = p->normalised ? 1 : p->unit;
+        if (p->normalised) p->unit = 1, p->level = 1;
         p->stretched = p->normalised = 0;
     }
     return (const float *)p->at.data;
@@ -112,6 +114,7 @@ static int brighten(picture *p, float delta) {
     if (!is_in_range(p)) return FS_OUT_OF_RANGE;
     if (p->stretched) make_floats(p, p->planar);
     for (ptrdiff_t c = 0; c < p->channels; c++) p->offset[c] = delta * p->unit;
+    if (p->channels == ALPHA + 1) p->offset[ALPHA] = 0;
     p->stretched = 1, p->factor = 1;
     return FS_OK;
 }
@@ -129,10 +132,38 @@ static int scale_contrast(picture *p, float factor) {
         p->offset[c] = mean * (1 - factor);
     }
     p->stretched = 1, p->factor = factor;
+    if (p->channels == ALPHA + 1) { /* the factor is one for all channels, so put alpha back */
+        const char *alpha = p->at.data + ALPHA * pixels * p->item;
+        const float zero = 0, one = 1;
+        const terms unchanged = {&zero, &zero, &one, 1, p->unit, 0, 0};
+        const int type = p->type;
+        rescale((float *)make_floats(p, 1) + ALPHA * pixels, alpha, pixels, type, &unchanged, 0,
+                p->later);
+    }
     return FS_OK;
 }
 
+FS_INLINE int is_plain_doubles(const picture *p) {
+    return p->type == FS_FLOAT64 && !has_arithmetic_left(p);
+}
+
+/* Normalises a float64 image at once, in doubles. `step` is 0 if one pair serves all channels. */
+static void normalise_doubles(picture *p, const double *means, const double *deviations, int step) {
+    const ptrdiff_t pixels = p->at.height * p->at.width;
+    write_dense(p, NULL, 1);
+    double *values = (double *)p->at.data;
+    for (ptrdiff_t c = 0; c < p->channels; c++, values += pixels)
+        for (ptrdiff_t i = 0; i < pixels; i++)
+            values[i] = (values[i] - means[c * step]) / deviations[c * step];
+}
+
 FS_INLINE void normalise(picture *p, const double *means, const double *deviations) {
+    if (is_plain_doubles(p))
+        for (ptrdiff_t c = 0; c < p->channels; c++)
+            if (needs_doubles(means[c], deviations[c])) {
+                normalise_doubles(p, means, deviations, 1);
+                return;
+            }
     for (ptrdiff_t c = 0; c < p->channels; c++) {
         const double unit = p->normalised ? 1.0 / p->scale[c] : p->unit;
         p->shift[c] = (float)((p->normalised ? p->shift[c] : 0) + means[c] * unit);
@@ -145,6 +176,16 @@ static void standardise(picture *p) {
     const ptrdiff_t count = value_count(p);
     float mean;
     double deviation;
+    if (is_plain_doubles(p)) {
+        double exact_mean;
+        make_dense(p, 1);
+        measure_doubles((const double *)p->at.data, count, &exact_mean, &deviation);
+        if (needs_doubles(exact_mean, deviation)) {
+            deviation = FS_MAX(deviation, 1 / sqrt((double)count));
+            normalise_doubles(p, &exact_mean, &deviation, 0);
+            return;
+        }
+    }
     if (is_plain_bytes(p)) {
         make_dense(p, p->planar);
         const uint8_t *bytes = (const uint8_t *)p->at.data;
@@ -155,7 +196,7 @@ static void standardise(picture *p) {
         const float *values = make_floats(p, 1); /* planar, so that the sums have one order */
         mean = mean_of(values, count), deviation = deviation_of(values, count, mean);
     }
-    const double least = (p->unit == BYTE_UNIT ? BYTE_FACTOR : 1) / sqrt((double)count);
+    const double least = p->level / sqrt((double)count);
     for (ptrdiff_t c = 0; c < p->channels; c++)
         p->shift[c] = mean, p->scale[c] = (float)(1 / FS_MAX(deviation, least));
     p->normalised = 1;

@@ -5,22 +5,24 @@
 
 enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };
 
-/* Writes one number as the image stores it. `level` is in the units of the program's input. */
-FS_INLINE void write_level(const picture *p, char *to, double level, int from_bytes) {
-    const float value = (float)(from_bytes ? level * p->unit / 255 : level);
+/* Writes one number as the image stores it. `level` is in the units of the program's input, in
+ * which `white` means 1. */
+FS_INLINE void write_level(const picture *p, char *to, double level, double white) {
+    const float value = (float)(level * p->unit / white);
     if (p->type == FS_UINT8) *(uint8_t *)to = (uint8_t)level;
+    else if (p->type == FS_UINT16) *(uint16_t *)to = (uint16_t)level;
     else if (p->type == FS_FLOAT32) *(float *)to = value;
     else if (p->type == FS_FLOAT16) *(uint16_t *)to = to_half(value);
     else *(double *)to = level;
 }
 
 /* Covers a part of a dense image with one level for each channel, or with zeros for NULL. */
-static void cover(const picture *p, view part, int planar, const double *levels, int from_bytes) {
+static void cover(const picture *p, view part, int planar, const double *levels, double white) {
     const ptrdiff_t planes = planar ? p->channels : 1, bytes = part.width * part.pixel_stride;
     char *first = (char *)part.data;
     if (levels) {
         for (ptrdiff_t c = 0; c < p->channels; c++)
-            write_level(p, first + c * part.channel_stride, levels[c], from_bytes);
+            write_level(p, first + c * part.channel_stride, levels[c], white);
     }
     for (ptrdiff_t c = 0; c < planes; c++, first += part.channel_stride) {
         if (levels)
@@ -51,7 +53,7 @@ FS_INLINE void split_axis(span spans[3], ptrdiff_t start, ptrdiff_t length, ptrd
 
 /* Keeps the rectangle at (top, left), which may reach outside the image. */
 static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width,
-                 int mode, const double *levels, int from_bytes) {
+                 int mode, const double *levels, double white) {
     if (top >= 0 && left >= 0 && top + height <= p->at.height && left + width <= p->at.width) {
         p->at = window(p->at, top, left, height, width);
         return;
@@ -64,7 +66,7 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
     const view from = p->at;
     const view to = p->at = dense_view(p, take_scratch(p), height, width, planar);
     const int outer = mode != PAD_CONSTANT;
-    if (!outer && levels) cover(p, to, planar, levels, from_bytes);
+    if (!outer && levels) cover(p, to, planar, levels, white);
     else if (!outer) memset((char *)to.data, 0, (size_t)(value_count(p) * p->item));
     span rows[3], columns[3];
     split_axis(rows, top, height, from.height, mode);
@@ -86,5 +88,5 @@ static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
     y -= size / 2, x -= size / 2;
     const ptrdiff_t top = FS_MAX(y, 0), bottom = FS_MIN(y + size, p->at.height);
     const ptrdiff_t left = FS_MAX(x, 0), right = FS_MIN(x + size, p->at.width);
-    cover(p, window(p->at, top, left, bottom - top, right - left), p->planar, NULL, 0);
+    cover(p, window(p->at, top, left, bottom - top, right - left), p->planar, NULL, 1);
 }

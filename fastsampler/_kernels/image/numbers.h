@@ -15,6 +15,11 @@
 #define SUM_LANES 32
 #define SUM_BLOCK 4096
 
+/* The number that means 1 in an image of this type. */
+FS_INLINE double white_of(int type) {
+    return type == FS_UINT8 ? 255 : type == FS_UINT16 ? 65535 : 1;
+}
+
 FS_INLINE uint32_t float_bits(float value) {
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -48,6 +53,8 @@ FS_INLINE uint16_t to_half(float value) {
 static void widen_floats(float *restrict to, const char *restrict from, ptrdiff_t count, int type) {
     if (type == FS_FLOAT16)
         for (ptrdiff_t i = 0; i < count; i++) to[i] = from_half(((const uint16_t *)from)[i]);
+    else if (type == FS_UINT16)
+        for (ptrdiff_t i = 0; i < count; i++) to[i] = ((const uint16_t *)from)[i] / 65535.0f;
     else
         for (ptrdiff_t i = 0; i < count; i++) to[i] = (float)((const double *)from)[i];
 }
@@ -57,6 +64,8 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
     ptrdiff_t i = 0;
     if (type == FS_UINT8) {
         for (; i < count; i++) ((uint8_t *)to)[i] = (uint8_t)(int32_t)(from[i] * 255 + 0.5f);
+    } else if (type == FS_UINT16) {
+        for (; i < count; i++) ((uint16_t *)to)[i] = (uint16_t)(int32_t)(from[i] * 65535 + 0.5f);
     } else if (type == FS_FLOAT16) {
 #ifdef __F16C__
         for (; i + 8 <= count; i += 8)
@@ -185,6 +194,23 @@ FS_INLINE double mean_of_bytes(const uint8_t *values, ptrdiff_t count, int squar
         total += sum;
     }
     return (double)total / (double)count;
+}
+
+/* The mean and deviation of some doubles, in sums that no backend reorders. */
+static void measure_doubles(const double *values, ptrdiff_t count, double *mean,
+                            double *deviation) {
+    double sum = 0, squares = 0;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const double gap = values[i] - values[0];
+        sum += gap, squares += gap * gap;
+    }
+    sum /= (double)count, *mean = values[0] + sum;
+    *deviation = sqrt(FS_MAX(squares / (double)count - sum * sum, 0));
+}
+
+/* Whether float32 would lose the differences between values, or overflow on their squares. */
+FS_INLINE int needs_doubles(double mean, double deviation) {
+    return FS_ABS(mean) > 256 * deviation || deviation > 1e15 || deviation < 1e-15;
 }
 
 FS_NOINLINE double deviation_of(const float *values, ptrdiff_t count, float mean) {

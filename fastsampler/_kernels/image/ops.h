@@ -67,7 +67,7 @@ static int run_random_crop(run_state *run, const fs_instruction *op) {
     const ptrdiff_t x = draw_below(run, op, 1, c->left + at->width + c->right - c->width + 1);
     const int mode = c->reflects ? PAD_REFLECT : c->repeats_edge ? PAD_EDGE : PAD_CONSTANT;
     crop(&run->image, y - c->top, x - c->left, c->height, c->width, mode,
-         run->program->is_mask ? NULL : c->fill, run->program->type == FS_UINT8);
+         run->program->is_mask ? NULL : c->fill, white_of(run->program->type));
     return FS_OK;
 }
 

@@ -18,6 +18,7 @@ typedef struct {
     int owned;   /* `at` lies in scratch, and may be written */
     int checked; /* known to lie in 0..unit */
     float unit;  /* the stored number that means 1, before any normalisation */
+    double level; /* the stored number that means 1 in the input's own units */
     /* Arithmetic that is still to be done: see `terms`. The arrays have a number a channel. */
     int stretched, normalised;
     float factor, *offset, *shift, *scale;
