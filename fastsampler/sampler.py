@@ -121,10 +121,11 @@ class Sampler(BaseSampler):
     ) -> "Sampler":
         """Run the ops of `fastsampler.image`, in the order written, as one native pass an image.
 
-        `layout` is "HWC" (the default), "CHW", "HWC->CHW" or "CHW->HWC". uint8 is read as x / 255
-        and floats as they are. `dtype` defaults to float32 after `Normalize` or `Standardize`, and
-        otherwise to the input's. `field` is the images' position or key; `masks` are further
-        fields that get the same crops and flips. `seed` is required when an op is random.
+        `layout` is "HWC" (the default), "CHW", "HWC->CHW" or "CHW->HWC". uint8 is read as x / 255,
+        uint16 as x / 65535, and floats as they are. `dtype` defaults to float32 after `Normalize`
+        or `Standardize`, and otherwise to the input's. `field` is the images' position or key;
+        `masks` are further fields that get the same crops and flips. `seed` is required when an op
+        is random.
 
         >>> import numpy as np, fastsampler as fs
         >>> s = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4)
@@ -145,7 +146,8 @@ class Sampler(BaseSampler):
         """Work up to about `depth` batches ahead on up to `threads` threads, in order.
 
         Batches, errors and saved states are those of the plain loop. Threads start at the first
-        batch and end with the loop; batches too cheap to hand over are made without them.
+        batch and end with the loop; batches too cheap to hand over are made without them. A Stream
+        is read by the loop's own thread, unless `threads` is given.
         """
         depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
         threads = None if threads is None else checks.integer("threads", threads, 1, MAX_THREADS)

@@ -14,9 +14,9 @@ from fastsampler._orders.streams import MAX_ROWS_AHEAD, Filtered, Yielded
 class Stream(BaseDataset):
     """Rows from `make_rows()`, which must return a fresh iterable each epoch.
 
-    Every row must have the structure, dtypes and shapes of the first. Rows are copied as they
-    come, so a generator may reuse its array. A Stream has no `len`, and resuming reads it again
-    up to the position.
+    The first row sets the structure, dtypes and shapes, and the others must fit them without loss.
+    Rows are copied as they come, so a generator may reuse its array. A Stream has no `len`, and
+    resuming reads it again up to the position.
 
     >>> [b.tolist() for b in Stream(lambda: range(5)).batch(2)]
     [[0, 1], [2, 3], [4]]

@@ -42,6 +42,8 @@ def cast_exactly(array: Array, dtype: np.dtype[Any]) -> Array | None:
 def in_one_dtype(arrays: Sequence[Array]) -> list[Array] | None:
     """The arrays in a dtype that holds all their values, or None if none does."""
     dtypes = {array.dtype for array in arrays}
+    if len(dtypes) == 1:
+        return list(arrays)
     try:
         common = np.result_type(*dtypes)
     except (TypeError, OverflowError):

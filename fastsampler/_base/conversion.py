@@ -20,7 +20,7 @@ from fastsampler._base.trees import Path, Tree, field_name
 
 FrameColumns = dict[Path, tuple[Any, ...]]
 
-_SEQUENCES = (list, tuple, deque)
+_TEXT, _SEQUENCES = (str, bytes), (list, tuple, deque)
 _PYTHON_NUMBERS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 
 
@@ -51,7 +51,7 @@ def as_array(value: Any, name: str) -> Array:
 
 def as_stream_field(value: Any, name: str = "a field") -> Array:
     """As `as_array`, for rows that come one after another: strings may differ in length."""
-    if isinstance(value, str | bytes):
+    if isinstance(value, _TEXT):
         return np.array(value, object)
     array = as_array(value, name)
     return array.astype(object) if array.dtype.kind in "UST" else casting.in_native_order(array)
@@ -157,15 +157,17 @@ def _from_numbers(values: Sequence[Any], kinds: set[type], name: str) -> Array:
 
 
 def _from_arrays(values: Sequence[Any], name: str, one_kind: bool) -> Array:
-    known: FrameColumns = {}
-    for names in filter(None, map(libraries.column_names, values)):
-        merge_columns(known, {(): names})
-    arrays = [
-        np.array(v, object) if isinstance(v, str | bytes) else as_array(v, name) for v in values
-    ]
+    arrays = list(values)
+    if set(map(type, values)) != {np.ndarray}:
+        known: FrameColumns = {}
+        for names in filter(None, map(libraries.column_names, values)):
+            merge_columns(known, {(): names})
+        arrays = [
+            np.array(v, object) if isinstance(v, _TEXT) else as_array(v, name) for v in values
+        ]
     if len({array.shape for array in arrays}) > 1:
         raise _ragged(name)
-    kinds = {array.dtype.kind for array in arrays}
+    kinds = {dtype.kind for dtype in {array.dtype for array in arrays}}
     if one_kind and len(kinds) > 1 and arrays[0].ndim:
         raise ValueError(
             f"{name} must be a list of arrays of one kind, got kinds {sorted(kinds)}. "
@@ -194,7 +196,7 @@ def _rounded(name: str, given: object) -> ValueError:
 
 def frame_columns(tree: Tree[Any]) -> FrameColumns:
     """The column names of each field that is a frame."""
-    if not any(map(libraries.is_frame, tree.leaves)):
+    if not any([type(leaf) is not np.ndarray and libraries.is_frame(leaf) for leaf in tree.leaves]):
         return {}
     fields = zip(tree.paths(), tree.leaves, strict=True)
     return {at: libraries.column_names(f) or () for at, f in fields if libraries.is_frame(f)}

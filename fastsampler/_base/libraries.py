@@ -46,11 +46,13 @@ def is_frame(value: object) -> bool:
 
 def column_names(value: Any) -> tuple[Any, ...] | None:
     """Of a frame, or of a pandas Series that is a row of one."""
+    if not is_instance(value, "pandas.Series", *_FRAMES):
+        return None
     if is_instance(value, "pyarrow.Table", "pyarrow.RecordBatch"):
         return tuple(value.column_names)
     if is_instance(value, "pandas.Series"):
         return tuple(value.index) if value.index.inferred_type == "string" else None
-    return tuple(value.columns) if is_frame(value) else None
+    return tuple(value.columns)
 
 
 def columns_of(frame: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Fields as users arrange them: one alone, or several in tuples and dicts, nested or not."""
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -75,7 +76,11 @@ def _keys(structure: Any) -> Iterable[Any]:
 def _paths(structure: Any) -> list[Path]:
     if structure is None:
         return [()]
-    return [(key, *path) for key in _keys(structure) for path in _paths(structure[key])]
+    paths: list[Path] = []
+    for key in _keys(structure):
+        child = structure[key]
+        paths += [(key,)] if child is None else [(key, *path) for path in _paths(child)]
+    return paths
 
 
 def _sketch(structure: Any, texts: Iterator[str]) -> str:
@@ -87,6 +92,7 @@ def _sketch(structure: Any, texts: Iterator[str]) -> str:
     return f"({items},)" if len(structure) == 1 else f"({items})"
 
 
+@functools.lru_cache(1024)
 def field_name(path: Path) -> str:
     return "field " + "".join([f"[{key!r}]" for key in path]) if path else "the data"
 

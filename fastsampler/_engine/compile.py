@@ -31,7 +31,7 @@ class CompiledPipeline:
         self.pipeline, self.text, self._site = pipeline, text, guards.calling_site()
         self.steps, self.endless, self.by_chance = pipeline.extent()
         # Whether an epoch goes on where the one before stopped, and so needs its loader.
-        self.carries_on = any([epochs.steps for epochs in pipeline.epochs])
+        self.carries_on = bool(pipeline.epochs) and any(each.steps for each in pipeline.epochs)
         # Otherwise a loader is worth keeping only if it is small. A Stream's holds rows.
         table, rows = pipeline.table, pipeline.order.length or 0
         self.keeps_loader = self.carries_on or (table is not None and rows <= MAX_KEPT_ROWS)
@@ -83,10 +83,10 @@ class CompiledPipeline:
             ahead += 1
         while ahead > fused and transforms[ahead - 1].on_consumer:
             ahead -= 1
-        self._early = tuple([transform.open() for transform in transforms[fused:ahead]])
-        self._late = tuple([transform.open() for transform in transforms[ahead:]])
-        # A number of threads that was asked for is always used.
-        self._gauge = CostGauge(0 if prefetch and prefetch.threads else HAND_OVER_NANOSECONDS, True)
+        opened = tuple([transform.open() for transform in transforms[fused:]])
+        self._early, self._late = opened[: ahead - fused], opened[ahead - fused :]
+        if prefetch:  # a number of threads that was asked for is always used
+            self._gauge = CostGauge(0 if prefetch.threads else HAND_OVER_NANOSECONDS, True)
         table = self.pipeline.table
         self._schema = Schema(table.index_bits) if table else Schema()
         self._sources, self._reader = sources, open_all(sources)

@@ -101,14 +101,14 @@ _built: weakref.WeakKeyDictionary[Order, dict[object, Any] | None] = weakref.Wea
 
 def warn_of_replay(order: Order, site: object, owner: object, tracker: PositionTracker) -> None:
     """As a new sampler starts at epoch 0: did the same line build one that it has replaced?"""
-    random = next((each for each in order.walk() if each.varies), None)
-    if random is None or (built := _built.setdefault(random, {})) is None:
+    random = [each for each in order.walk() if each.varies]
+    if not random or (built := _built.setdefault(random[0], {})) is None:
         return
     earlier, built[site] = built.get(site), (weakref.ref(owner), tracker)
     if earlier is not None and earlier[0]() is None and not earlier[1].placed:
         epoch, step, ended = earlier[1].snapshot()
         if epoch == 0 and (ended or step > 1):
-            _built[random] = None
+            _built[random[0]] = None
             warnings.warn(
                 "this sampler was built anew on rows that were shuffled earlier, so it starts at "
                 "epoch 0 again and repeats that order and its draws. Build it once, outside the "

@@ -1,7 +1,6 @@
 """The interface of an order."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import TypeAlias
 
 from fastsampler._base import checks, seeds
@@ -41,10 +40,12 @@ class Order(ABC):
         parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))
         return f"{self.kind}({', '.join(parts)})"
 
-    def walk(self) -> Iterator["Order"]:
+    def walk(self) -> list["Order"]:
+        """This order and all inside it, innermost first."""
+        orders = []
         for inner in self.inners:
-            yield from inner.walk()
-        yield self
+            orders += inner.walk()
+        return [*orders, self]
 
     def wrap(self, inner: "Order") -> None:
         self.inners, self.length, self.endless = (inner,), inner.length, inner.endless
@@ -52,7 +53,7 @@ class Order(ABC):
 
     def key(self, mix_path: MixPath) -> int:
         assert self.seed is not None
-        ordinal = sum(order.kind == self.kind for order in self.walk()) - 1
+        ordinal = [order.kind for order in self.walk()].count(self.kind) - 1
         return seeds.stage_key(self.seed, self.kind, ordinal, mix_path)
 
 

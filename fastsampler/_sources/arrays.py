@@ -36,26 +36,34 @@ class ArraySource(Source):
     """
 
     def __init__(self, held: Sequence[HeldArray], window: int = 0) -> None:
-        arrays = [each.array() for each in held]
-        first, self.held, self.window = arrays[0], held, window
-        self.length = sum(map(len, arrays)) - max(window - 1, 0)
-        shape = (window, *first.shape[1:]) if window else first.shape[1:]
-        self.spec, self.native = FieldSpec(native_order(first.dtype), shape), first.dtype.isnative
-        if not window and not first.dtype.hasobject:
-            self.join_key = first.dtype, first.strides[1:]
-            self.in_place = self.native and all(map(_stays_readable, held, arrays))
+        self.held, self.window, self.length = held, window, -max(window - 1, 0)
+        stays_readable = True
+        for each in held:
+            array = each.array()
+            self.length += len(array)
+            stays_readable &= each.storage is None and array.flags.aligned
+        dtype, shape = array.dtype, array.shape[1:]
+        self.spec = FieldSpec(native_order(dtype), (window, *shape) if window else shape)
+        self.native = dtype.isnative
+        if not window and not dtype.hasobject:
+            self.join_key = dtype, array.strides[1:]
+            self.in_place = self.native and stays_readable
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ArraySource, (self.held, self.window)
 
     def open(self) -> Reader:
-        arrays = tuple([each.array() for each in self.held])
-        spec, files = FieldSpec(arrays[0].dtype, self.spec.shape), {each.file for each in self.held}
-        checks = [file.check for file in files if file is not None]
+        arrays, checks, in_tensors = [], [], False
+        for each in self.held:
+            arrays.append(each.array())
+            in_tensors |= each.storage is not None
+            if each.file is not None:
+                checks.append(each.file.check)
+        spec = self.spec if self.native else self.spec._replace(dtype=arrays[0].dtype)
         reader: Reader
         if arrays[0].dtype.hasobject:  # NumPy counts their references, which takes little time
             reader = readers.PythonReader(lambda rows: np.ascontiguousarray(arrays[0][rows]))
-        elif any([each.storage is not None for each in self.held]):
+        elif in_tensors:
             reader = readers.TensorReader(arrays, spec, self.window, checks, self.held)
         else:
             reader = readers.ArrayReader(arrays, spec, self.window, checks)
@@ -76,10 +84,6 @@ class ArraySource(Source):
         if self.join_key is not None and step == 1 and all(a.flags.c_contiguous for a in arrays):
             return ArraySource(self.held, length)
         return None
-
-
-def _stays_readable(held: HeldArray, array: Any) -> bool:
-    return held.storage is None and array.flags.aligned
 
 
 class ForeignSource(Source):

@@ -79,29 +79,17 @@ cdef class Block:
     cdef int write_row(self, Py_ssize_t at, row, bint exact) except -1:
         """Unless it must be `exact`, a value of another dtype will do if none of it is lost."""
         cdef list fields = fields_of(self.schema, row, 0)
-        cdef int overflow
         for field in range(len(fields)):
             value, pool = fields[field], <Pool>self.schema.pools[field]
             target = cell(self, field, at)
             if not pool.dims:
-                if type(value) is int and pool.dtype is INT64:
-                    (<int64_t*>target)[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
-                    if not overflow:
-                        continue
-                elif pool.dtype.type_num == cnp.NPY_DOUBLE and (
-                    type(value) is float or type(value) is int and not exact and abs(value) < 2**30
-                ):
-                    (<double*>target)[0] = value
+                if write_number(target, pool.dtype, value, exact):
                     continue
-                elif is_number_of(value, pool.dtype):
-                    cnp.PyArray_ScalarAsCtype(value, target)
-                    continue
-                elif type(value) is str and pool.dtype.type_num == cnp.NPY_OBJECT:
+                if type(value) is str and pool.dtype.type_num == cnp.NPY_OBJECT:
                     self.fields[field][at] = value
                     continue
-                elif type(value) is bool and pool.dtype.type_num == cnp.NPY_BOOL:
-                    target[0] = value is True
-                    continue
+            elif type(value) is list and write_numbers(target, pool, <list>value, exact):
+                continue
             array = checked_field(self.schema, field, value, 0, exact)
             if cnp.PyArray_IS_C_CONTIGUOUS(array) and not pool.holds_objects:
                 memcpy(target, cnp.PyArray_DATA(array), pool.row_bytes)
@@ -139,8 +127,37 @@ cdef inline void exchange(
     restore_gil(released)
 
 
-cdef inline bint is_number_of(value, cnp.dtype dtype) noexcept:
-    return type(value) is <object>dtype.typeobj and cnp.PyTypeNum_ISNUMBER(dtype.type_num)
+cdef inline bint write_number(char* target, cnp.dtype dtype, value, bint exact) except -1:
+    """The common cases, without an array on the way. Tell whether this was one."""
+    cdef int overflow = False
+    cdef int64_t whole
+    if type(value) is int:
+        whole = PyLong_AsLongLongAndOverflow(value, &overflow)
+        if dtype is INT64:
+            (<int64_t*>target)[0] = whole
+        elif dtype.type_num == cnp.NPY_DOUBLE and not exact and whole == <int>whole:
+            (<double*>target)[0] = whole
+        else:
+            return False
+    elif type(value) is float and dtype.type_num == cnp.NPY_DOUBLE:
+        (<double*>target)[0] = value
+    elif type(value) is bool and dtype.type_num == cnp.NPY_BOOL:
+        target[0] = value is True
+    elif type(value) is <object>dtype.typeobj and cnp.PyTypeNum_ISNUMBER(dtype.type_num):
+        cnp.PyArray_ScalarAsCtype(value, target)
+    else:
+        return False
+    return not overflow
+
+
+cdef inline bint write_numbers(char* target, Pool pool, list values, bint exact) except -1:
+    if pool.dims != 1 or len(values) != pool.shape[0]:
+        return False
+    cdef Py_ssize_t item = pool.dtype.itemsize
+    for at in range(pool.shape[0]):
+        if not write_number(target + at * item, pool.dtype, values[at], exact):
+            return False
+    return True
 
 
 cdef list fields_of(Schema schema, value, int leading_dims):

@@ -3,7 +3,8 @@
 from typing import Any
 
 from fastsampler._base.conversion import as_stream_field, frame_columns, merge_columns
-from fastsampler._base.trees import Tree, field_name
+from fastsampler._base.tree_walk import unflatten
+from fastsampler._base.trees import Tree
 from fastsampler._sources.blocks import Schema
 from fastsampler._sources.ownership import HeldArray
 
@@ -11,14 +12,15 @@ from fastsampler._sources.ownership import HeldArray
 def as_chunk(chunk: object, schema: Schema) -> tuple[Any, int, list[HeldArray]]:
     """Its fields as arrays, how many rows it has, and what keeps them in place meanwhile."""
     given = Tree.of(chunk)
-    arrays = list(map(as_stream_field, given.leaves, map(field_name, given.paths())))
+    arrays = list(map(as_stream_field, given.leaves))
     lengths = {array.shape[:1] for array in arrays}
     if len(lengths) != 1 or () in lengths:
         shapes = Tree(given.structure, tuple(arrays)).sketch(lambda array: f"shape {array.shape}")
         raise ValueError(f"a chunk must be arrays with one number of rows, got {shapes}")
     if count := lengths.pop()[0]:
         merge_columns(schema.columns, frame_columns(given))
-    held = list(map(HeldArray, arrays))
-    # A chunk is read over many steps, and nothing can keep a tensor's memory in place.
-    fields = [each.array() if each.storage is None else each.array().copy() for each in held]
-    return Tree(given.structure, tuple(fields)).nested(), count, held
+    held = {at: HeldArray(array) for at, array in enumerate(arrays) if array.base is not None}
+    for at, each in held.items():
+        if each.storage is not None:  # nothing keeps a tensor in place over a chunk's many steps
+            arrays[at] = each.array().copy()
+    return unflatten(given.structure, arrays), count, list(held.values())

@@ -27,11 +27,11 @@ class HeldArray:
 
     storage: Any = None  # of a tensor, which torch moves when it is shared with another process
     file: "MappedFile | None" = None
+    _pin: object = None
 
     def __init__(self, array: Array) -> None:
         self._view = array.view(np.ndarray)  # whose shape and dtype no one else can change
-        *_, owner = _bases(array)
-        self._pin: object = None
+        owner = array if array.base is None else list(_bases(array))[-1]
         if isinstance(owner, np.ndarray):
             self._pin = weakref.ref(owner)  # NumPy will then not resize it, even if told to
         elif is_instance(owner, "torch.Tensor") and array.size:

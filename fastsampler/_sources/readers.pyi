@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self, final
 
 from numpy.typing import ArrayLike
@@ -24,7 +24,7 @@ class RangeReader(Reader):
 class ArrayReader(Reader):
     def __init__(
         self,
-        arrays: tuple[Array, ...],
+        arrays: Sequence[Array],
         spec: FieldSpec,
         window: int = 0,
         checks: list[Callable[[], None]] | None = None,
@@ -34,7 +34,7 @@ class ArrayReader(Reader):
 class TensorReader(ArrayReader):
     def __init__(
         self,
-        arrays: tuple[Array, ...],
+        arrays: Sequence[Array],
         spec: FieldSpec,
         window: int,
         checks: list[Callable[[], None]],

@@ -115,8 +115,8 @@ cdef class ArrayReader(PartsReader):
     functions that raise if the arrays can no longer be read.
     """
 
-    def __init__(self, tuple arrays, spec, Py_ssize_t window=0, list checks=None):
-        self.arrays, self.checks = arrays, checks
+    def __init__(self, arrays, spec, Py_ssize_t window=0, list checks=None):
+        self.arrays, self.checks = tuple(arrays), checks
         parts = [(len(a), <size_t>cnp.PyArray_DATA(a), cnp.PyArray_STRIDE(a, 0)) for a in arrays]
         PartsReader.__init__(self, spec, parts)
         describe_row(&self.layout, arrays[0])
