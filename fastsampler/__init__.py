@@ -16,12 +16,14 @@ from fastsampler._engine.base_sampler import Position
 from fastsampler._frameworks.batch_sampler import BatchSampler
 from fastsampler._sources.labels import balanced_weights
 from fastsampler.combine import concat, mix
+from fastsampler.combine import zip as zip
 from fastsampler.dataset import Dataset
 from fastsampler.sampler import Sampler
 from fastsampler.stream import Stream
 
 __version__ = "0.1.0"
 
+# Not `zip`, or `import *` would hide the builtin.
 __all__ = [
     "BatchSampler",
     "Dataset",

@@ -1,15 +1,20 @@
-"""Making one dataset of several."""
+"""Making one dataset, or one sampler, of several."""
 
-from collections.abc import Iterable
+import builtins
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from fastsampler._base import checks
+from fastsampler._base.trees import Tree
+from fastsampler._engine.zipping import zipped
 from fastsampler._orders.streams import Gathered
 from fastsampler._orders.weighted import Mix
 from fastsampler._sources.table import Table
 from fastsampler.dataset import Dataset
+from fastsampler.sampler import Sampler
 from fastsampler.stream import Stream
 
 Stop = Literal["all", "first"]
@@ -85,8 +90,43 @@ def mix(
         sizes = [table.selection.length for table in tables]
         order = Mix(orders, sizes, weights, seed, stop or "all")
         return Dataset._of(Table.joined(tables), order, text)
-    orders = [o if t is None else Gathered(t, o) for t, o in zip(tables, orders, strict=True)]
+    orders = [
+        o if t is None else Gathered(t, o) for t, o in builtins.zip(tables, orders, strict=True)
+    ]
     return Stream._of(None, Mix(orders, None, weights, seed, stop or "all"), text)
+
+
+def zip(samplers: Iterable[Sampler] | Mapping[Any, Sampler]) -> Sampler:
+    """One sampler whose batch is a tuple, or a dict, of one batch from each of `samplers`.
+
+    The longest finite member sets the epoch. The others run on across their own epochs, so none of
+    their batches is lost or replayed. Members must be new and undistributed, and have a `len` or be
+    endless. `distribute`, stages and `prefetch` can follow, and one state holds the position.
+
+    >>> both = zip([Dataset.range(3).batch(1), Dataset.range(2).batch(1)])
+    >>> [[(int(a[0]), int(b[0])) for a, b in both] for epoch in range(2)]
+    [[(0, 0), (1, 1), (2, 0)], [(0, 1), (1, 0), (2, 1)]]
+    """
+    allowed = "a list, tuple or dict of at least one Sampler"
+    if isinstance(samplers, Sampler) or not np.iterable(samplers):
+        raise TypeError(checks.refusal("samplers", allowed, samplers))
+    members = Tree.of(samplers if isinstance(samplers, Mapping | tuple) else tuple(samplers))
+    if not members.leaves or any(len(path) > 1 for path in members.paths()):
+        raise ValueError(checks.refusal("samplers", allowed, samplers))
+    for member in members.leaves:
+        if not isinstance(member, Sampler):
+            raise TypeError(f"samplers must be {allowed}, got a {type(member).__name__} in it")
+        if member._pipeline.ranks is not None:
+            problem = "undistributed; call distribute() on the zip"
+        elif member._tracker.placed or member.position != (0, 0):
+            problem = "new, since the zip has one position; set or load that"
+        elif not (member._compiled.steps or member._compiled.endless):
+            problem = "endless, or have a len above 0; add repeat() or steps_per_epoch(n)"
+        else:
+            continue
+        raise ValueError(f"each of samplers must be {problem}. Got {member}.")
+    pipeline = zipped(members.map(lambda member: member._pipeline), os.getpid())
+    return Sampler(pipeline, checks.shortened(f"zip({members.sketch(repr)})"))
 
 
 def _names(parts: list[Any]) -> str:

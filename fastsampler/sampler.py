@@ -2,32 +2,36 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import DTypeLike
 
 from fastsampler._base import checks
 from fastsampler._batching.batcher import Epochs
 from fastsampler._engine import ranks
-from fastsampler._engine.base_sampler import BaseSampler
 from fastsampler._engine.epoch_view import Epoch
 from fastsampler._engine.pipeline import Pipeline, Prefetch
-from fastsampler._frameworks.batch_sampler import BatchSampler, index_pipeline
+from fastsampler._frameworks.base import FrameworkSampler
+from fastsampler._frameworks.batch_sampler import BatchSampler, batch_sampler, index_pipeline
 from fastsampler._transforms.transform import Map, Transform
 from fastsampler.image._augment import Augment
 from fastsampler.image._compiler import Layout
 from fastsampler.image._op import Op
 
+if TYPE_CHECKING:
+    from fastsampler._frameworks.dataloader import SeededLoader
+    from fastsampler._frameworks.keras_dataset import KerasDataset
+
 MAX_DEPTH = 1 << 16
 MAX_THREADS = 1 << 10
 
 
-class Sampler(BaseSampler):
+class Sampler(FrameworkSampler):
     """Batches, and a position in them. `Dataset.batch` and `Stream.batch` make one.
 
     Each loop is one epoch, and the batch at (epoch, step) depends only on the pipeline and its
-    seeds. `prefetch`, `to_torch` and `as_batch_sampler` share their receiver's position; the other
-    chained calls make a new pipeline at (0, 0), so build it once, outside the epoch loop.
+    seeds. `prefetch`, `as_batch_sampler` and the `to_` calls share their receiver's position. The
+    other chained calls make a new pipeline at (0, 0), so build it once, outside the epoch loop.
     """
 
     batch_sampler = None  # Lightning reads this from any loader that has `sampler`
@@ -80,8 +84,8 @@ class Sampler(BaseSampler):
         """Give only this rank's contiguous share of every batch; the batch size is the global one.
 
         All ranks take the same steps, and their shares joined in rank order are the batch that one
-        process would get. With no arguments it asks, at first use, `torch.distributed`, then the
-        variables RANK and WORLD_SIZE, and is otherwise alone.
+        process would get. With no arguments it asks, at first use, `torch.distributed`, then JAX,
+        then the variables RANK and WORLD_SIZE, and is otherwise alone.
 
         >>> from fastsampler import Dataset
         >>> [b.tolist() for b in Dataset.range(8).batch(4).distribute(1, 2)]
@@ -110,6 +114,27 @@ class Sampler(BaseSampler):
         transform = RandomMap(fn, seed, self._pipeline.count_transforms(RandomMap.kind))
         return self._anew(self._with(transform), f"random_map({checks.name_of(fn)}, seed={seed})")
 
+    def map_rows(self, fn: Callable[..., Any], *, seed: int | None = None) -> "Sampler":
+        """Give `fn` of each row, stacked. A tuple is spread into arguments.
+
+        With a `seed`, `fn` gets `rng=`: a NumPy Generator keyed by the row's epoch and place. So
+        the result is the same on any world size. All results must have one structure and type.
+
+        >>> from fastsampler import Dataset
+        >>> Dataset(["a", "bcd"]).batch(2).map_rows(len).next_batch()
+        array([1, 3])
+        """
+        from fastsampler._transforms.random_map import MapRows
+
+        if self._pipeline.members is not None:
+            raise ValueError(
+                f"map_rows needs batches of one set of rows, got the zip {self}. "
+                "Call it on the members."
+            )
+        transform = MapRows(fn, seed, self._pipeline.count_transforms(MapRows.kind))
+        arguments = checks.arguments_text(checks.name_of(fn), seed=seed)
+        return self._anew(self._with(transform), f"map_rows({arguments})")
+
     def augment(
         self,
         *ops: Op,
@@ -132,7 +157,7 @@ class Sampler(BaseSampler):
         >>> s.augment(fs.image.RandomCrop(24), seed=0, layout="HWC->CHW").next_batch().shape
         (4, 3, 24, 24)
         """
-        if self._pipeline.count_transforms("to_torch"):
+        if any(transform.kind == "to_torch" for transform in self._pipeline.transforms):
             raise ValueError(f"augment must come before to_torch, got it after {self}")
         ordinal = self._pipeline.count_transforms(Augment.kind)
         transform = Augment(ops, seed, ordinal, layout, dtype, field, masks)
@@ -172,9 +197,41 @@ class Sampler(BaseSampler):
         >>> list(Dataset.range(5)[1:].batch(3).as_batch_sampler())
         [[1, 2, 3], [4]]
         """
-        return BatchSampler(
-            index_pipeline(self._pipeline), f"{self}.as_batch_sampler()", self._tracker
-        )
+        pipeline = index_pipeline(self._pipeline, "as_batch_sampler", carries_mask=False)
+        return batch_sampler(pipeline, f"{self}.as_batch_sampler()", self._tracker)
+
+    def to_dataloader(self, dataset: Any, *, seed: int, **options: Any) -> "SeededLoader":
+        """Batches of a torch dataset, made by a DataLoader at the indices that this sampler gives.
+
+        The items are the same on any workers, ranks and restarts, and the position follows the
+        batch that was handed out. Under remainder="pad" it gives (batch, valid).
+
+        Parameters
+        ----------
+        dataset
+            Anything with `dataset[i]`, for the rows of `Dataset.range(len(dataset))`.
+        seed
+            For the global generators of torch, NumPy and `random`, which are seeded for each item
+            by its epoch and place, and for `collate_fn` by the step. Those of the training
+            process are left as they were.
+        **options
+            For torch's DataLoader: `num_workers`, `persistent_workers`, `collate_fn`,
+            `pin_memory` and so on, but none that sets the order or the batch size.
+        """
+        from fastsampler._frameworks.dataloader import SeededLoader
+
+        pipeline = index_pipeline(self._pipeline, "to_dataloader", carries_mask=True)
+        text = f"{self}.to_dataloader({type(dataset).__name__}, seed={seed})"
+        return SeededLoader(pipeline, text, self._tracker, dataset, seed, options)
+
+    def to_keras(self) -> "KerasDataset":
+        """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`. It needs a `len`.
+
+        It starts at the top of the sampler's epoch, and each of Keras's epochs moves that on.
+        """
+        from fastsampler._frameworks.keras_dataset import KerasDataset
+
+        return KerasDataset(self._pipeline, self._tracker, self.epoch(self.position.epoch))
 
     def _with(self, *transforms: Transform) -> Pipeline:
         pipeline = self._pipeline._replace(transforms=(*self._pipeline.transforms, *transforms))

@@ -149,3 +149,19 @@ def test_samplers_that_are_meant_to_start_at_the_top_do_not_warn():
         assert len([*run, *run, *plain.map(np.copy), *sampler.distribute(number, 3)]) == 12
         next(iter(sampler.map(np.copy)))
     assert orders[0] != orders[1] != orders[2]
+
+
+def test_a_step_that_was_set_survives_set_epoch_of_its_epoch_until_a_batch_is_taken():
+    sampler = fs.Dataset.range(20).batch(2)
+    sampler.set_epoch(3, 5)
+    sampler.set_epoch(3)
+    assert sampler.position == (3, 5)
+    assert len(list(sampler)) == 5
+    for then in ((3, 0), (4,)):
+        sampler.set_epoch(3, 5)
+        sampler.set_epoch(*then)
+        assert sampler.position == (then[0], 0)
+    sampler.set_epoch(3, 5)
+    sampler.next_batch()
+    sampler.set_epoch(3)
+    assert sampler.position == (3, 0)

@@ -132,3 +132,28 @@ def test_bad_ranks_are_named(arguments):
 def test_a_batch_sampler_refuses_what_indices_cannot_carry(sampler, reason):
     with pytest.raises(ValueError, match=reason):
         sampler.as_batch_sampler()
+
+
+@pytest.mark.parametrize("size", ["SLURM_STEP_NUM_TASKS", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"])
+def test_one_of_several_tasks_with_no_group_must_be_given_its_ranks(monkeypatch, size):
+    monkeypatch.setenv("SLURM_NTASKS", "4")
+    sampler = R(4).batch(4).distribute()
+    assert lists(sampler) == [[0, 1, 2, 3]]
+    monkeypatch.setenv(size, "4")
+    with pytest.raises(RuntimeError, match=r"one of 4 tasks.*distribute\(rank, world_size\)"):
+        list(sampler)
+    assert len(sampler.epoch(0)[0]) == 4  # a peek may come before the group
+    assert lists(R(4).batch(4).distribute(1, 4)) == [[1]]
+    monkeypatch.setenv("RANK", "2")
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    assert lists(sampler) == [[2]]
+
+
+@pytest.mark.parametrize(("node", "rows"), [("0", [1]), ("1", [0, 1, 2, 3])])
+def test_a_peek_in_a_child_of_lightnings_launcher_gives_a_batch(monkeypatch, node, rows):
+    for name, value in {"WORLD_SIZE": "4", "LOCAL_RANK": "1", "NODE_RANK": node}.items():
+        monkeypatch.setenv(name, value)
+    sampler = R(4).batch(4).distribute()
+    assert sampler.epoch(0)[0].tolist() == rows
+    monkeypatch.setenv("RANK", "3")
+    assert lists(sampler) == [[3]]

@@ -64,3 +64,44 @@ def test_the_generator_of_random_map_is_a_whole_numpy_one():
     sampler = R(4).batch(2).random_map(spawned, seed=0)
     assert list(sampler.epoch(0)) == list(sampler.epoch(0))
     assert len(np.unique(list(sampler))) == 8
+
+
+def test_map_rows_spreads_each_row_and_stacks_the_results():
+    data = fs.Dataset([1, 2, 3], ["a", "bc", ""])
+    sampler = data.batch(2).map_rows(lambda n, text: {"twice": [n, n], "text": str(text) * int(n)})
+    assert lists(sampler) == [
+        {"twice": [[1, 1], [2, 2]], "text": ["a", "bcbc"]},
+        {"twice": [[3, 3]], "text": [""]},
+    ]
+
+
+def draw_for(row, *rest, rng):
+    return int(rng.integers(2**62))
+
+
+@pytest.mark.parametrize("data", [R(23), fs.Stream(lambda: range(23))], ids=repr)
+def test_map_rows_draws_by_epoch_and_place_on_any_batch_size_ranks_and_threads(data):
+    def drawn(size, world_size, epoch, seed=0):
+        whole = data.batch(size, remainder="pad").map_rows(draw_for, seed=seed)
+        ranks = [
+            whole.distribute(rank, world_size).prefetch(threads=2) for rank in range(world_size)
+        ]
+        steps = zip(*(rank.epoch(epoch) for rank in ranks), strict=True)
+        return list(dict.fromkeys(value for shares in steps for value in flat(shares)))
+
+    assert drawn(6, 1, 0) == drawn(6, 3, 0) == drawn(5, 4, 0)
+    again = flat(data.batch(9).map_rows(draw_for, seed=0).map_rows(draw_for, seed=0))
+    assert len({*drawn(6, 1, 0), *drawn(6, 1, 1), *drawn(6, 1, 0, seed=1), *again}) == 4 * 23
+
+
+@pytest.mark.parametrize(
+    ("then", "message"),
+    [
+        (lambda s: s.map_rows(lambda row: 0.5 if row < 2 else 1), "must keep the type"),
+        (lambda s: s.map_rows(lambda row: [0] * row), "differ in shape"),
+        (lambda s: s.map(lambda rows: rows[:1]).map_rows(abs), "one row for each"),
+    ],
+)
+def test_map_rows_refuses_results_that_would_depend_on_the_rank(then, message):
+    with pytest.raises(ValueError, match=message):
+        list(then(R(4).batch(2)))

@@ -98,10 +98,23 @@ def in_a_dict(data: Data) -> Workload:
     return Workload(contenders, [Faster(factor)])
 
 
+def zipped(small: bool, data: Data) -> Workload:
+    """The inputs and the labels as two members, in one order, against two hand-written loops."""
+    (x, y), size, factor = _rows(small, data)
+    order = numpy_rows.permutation(len(x))
+    loops = [numpy_rows.take([array], size, order) for array in (x, y)]
+    contenders = {
+        OURS: lambda: fs.zip([shuffled(x, size=size), shuffled(y, size=size)]),
+        "numpy take": lambda: Epochs(lambda: zip(*loops, strict=True)),
+    }
+    return Workload(contenders, [Faster(factor)], same="shapes")
+
+
 _CASES = {
     **{way: partial(through, way) for way in _WAYS},
     "distribute": distributed,
     "to_torch": tensors,
+    "zip": zipped,
 }
 
 WORKLOADS = {

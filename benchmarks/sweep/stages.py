@@ -44,6 +44,22 @@ def random_mapping(data: Data) -> Workload:
     return Workload(contenders, [Faster(2)], same="ids")
 
 
+def row_mapping(data: Data) -> Workload:
+    """The peer makes a Generator for each row too, as it must to give the same on any ranks."""
+    pair = data.table(10_000)
+    batches = numpy_rows.take(pair, BATCH)
+
+    def by_hand(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, ...]:
+        rngs = map(np.random.default_rng, y.tolist())
+        return tuple(map(np.array, zip(*map(_jittered, x, y, rngs), strict=True)))
+
+    contenders = {
+        OURS: lambda: shuffled(*pair).map_rows(_jittered, seed=0),
+        "numpy take": lambda: Epochs(lambda: (by_hand(x, y) for x, y in batches)),
+    }
+    return Workload(contenders, [Faster(1)], same="ids")
+
+
 def one_op(op: Any, steps: Sequence[numpy_images.Step], data: Data, **crop: Any) -> Workload:
     pair = data.images(32, 32, 3)
     dtype = np.float32 if numpy_images.to_float in steps else None
@@ -113,6 +129,7 @@ _OPS = {
 WORKLOADS = {
     "stage map": mapping,
     "stage random_map": random_mapping,
+    "stage map_rows": row_mapping,
     **{f"op {name}": partial(one_op, op, steps) for name, (op, steps) in _OPS.items()},
     **{
         f"op crop {mode}": partial(

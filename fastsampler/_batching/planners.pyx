@@ -264,6 +264,25 @@ def no_batch_left(rows, size):
 
 
 @cython.final
+cdef class ZipPlanner(Planner):
+    """One step of each of several planners, whose epochs are equally long."""
+
+    cdef list planners
+
+    def __cinit__(self, list planners):
+        self.planners = planners
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        members = [(<Planner?>planner).plan(epoch, step) for planner in self.planners]
+        cdef Plan plan = new_plan(), first = members[0]
+        if first is None:
+            return None
+        plan.members, plan.last, plan.rank = members, first.last, first.rank
+        plan.share.epoch, plan.step = epoch, step
+        return plan
+
+
+@cython.final
 cdef class EpochPlanner(Planner):
     """Another planner's run of batches in new epochs: of `steps` batches if that is given, and
     otherwise of `repeats` of its epochs, or of all from its epoch of the same number on."""

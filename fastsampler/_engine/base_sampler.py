@@ -26,8 +26,11 @@ class BaseSampler:
         self, pipeline: Pipeline, text: str, tracker: PositionTracker | None = None
     ) -> None:
         self._pipeline, self._text, self._tracker = pipeline, text, tracker or PositionTracker()
-        self._compiled = CompiledPipeline(pipeline, text)
+        self._compiled = self._compile()
         self._runner = Runner(self._compiled, self._tracker)
+
+    def _compile(self) -> CompiledPipeline:
+        return CompiledPipeline(self._pipeline, self._text)
 
     def __repr__(self) -> str:
         return self._text
@@ -62,7 +65,7 @@ class BaseSampler:
     def set_epoch(self, epoch: int, step: int | None = None) -> None:
         """Make the next loop start at `step` of `epoch`.
 
-        With no `step` that is the top, unless a state saved in this epoch was just loaded.
+        With no `step` that is the top, unless a step of this epoch was just loaded or set.
         """
         epoch = checks.integer("epoch", epoch, 0)
         if step is not None:
@@ -88,9 +91,9 @@ class BaseSampler:
 
     @property
     def batch_size(self) -> int | None:
-        """The global batch size; None under "even", whose batches may all be smaller."""
+        """The global batch size; None for a zip, and under "even", whose batches may be smaller."""
         batcher = self._pipeline.batcher
-        return None if batcher.remainder == "even" else batcher.size
+        return None if batcher.remainder == "even" or self._pipeline.members else batcher.size
 
     @property
     def drop_last(self) -> bool:

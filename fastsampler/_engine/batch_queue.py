@@ -8,7 +8,7 @@ import functools
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class _Job:
     """A batch that is being made."""
 
     plan: Plan | None = None
-    streamed: object = None  # a Stream's rows as they were before any `map` changed them
+    streamed: Sequence[tuple[Plan, object]] = ()  # a Stream's rows before any `map` changed them
     error: BaseException | None = None
     nanoseconds = 0
     cancelled = False
@@ -164,8 +164,8 @@ class BatchQueue:
         assert job.plan is not None
         began = time.perf_counter_ns()
         try:
-            if job.plan.streamed is not None and self.loader.early:
-                job.streamed = map_leaves(np.copy, job.plan.streamed)
+            if self.loader.early:
+                job.streamed = _copies_of_streamed(job.plan)
             if not job.cancelled:
                 self.loader.make(job.plan)
                 if proves_threads and self.threads_work is None:
@@ -197,7 +197,13 @@ class BatchQueue:
             return
         for other in self.jobs:  # one thread means one batch at a time
             self._finished(other)
-        if job.streamed is not None:
-            job.plan.streamed = job.streamed
+        for plan, rows in job.streamed:
+            plan.streamed = rows
         job.error = None
         self.loader.make(job.plan)
+
+
+def _copies_of_streamed(plan: Plan) -> list[tuple[Plan, object]]:
+    if plan.streamed is not None:
+        return [(plan, map_leaves(np.copy, plan.streamed))]
+    return [pair for member in plan.members or () for pair in _copies_of_streamed(member)]

@@ -1,11 +1,13 @@
 """From a pipeline to something that runs: fusing transforms, and choosing how to work ahead."""
 
 import weakref
+from collections.abc import Callable
 from typing import Any
 
+from fastsampler._base.trees import Tree
 from fastsampler._batching.batcher import Ranks
-from fastsampler._batching.planners import EpochPlanner, Planner
-from fastsampler._engine import guards, processors
+from fastsampler._batching.planners import EpochPlanner, Planner, ZipPlanner
+from fastsampler._engine import guards, processors, zipping
 from fastsampler._engine import ranks as process_ranks
 from fastsampler._engine.batch_queue import BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
@@ -13,7 +15,8 @@ from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline, Prefetch
 from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
-from fastsampler._sources.source import open_all, row_bytes
+from fastsampler._sources.source import Sources, open_all, row_bytes
+from fastsampler._transforms.transform import Transform
 
 DEFAULT_THREADS = 4
 DEFAULT_BYTES_AHEAD = 1 << 26
@@ -26,12 +29,13 @@ class CompiledPipeline:
 
     _reader: Reader | None = None
     _found_ranks: Ranks | None = None
+    on_loop: Callable[[int], None] | None = None  # hears the epoch of each loop as it starts
 
     def __init__(self, pipeline: Pipeline, text: str) -> None:
         self.pipeline, self.text, self._site = pipeline, text, guards.calling_site()
         self.steps, self.endless, self.by_chance = pipeline.extent()
         # Whether an epoch goes on where the one before stopped, and so needs its loader.
-        self.carries_on = bool(pipeline.epochs) and any(each.steps for each in pipeline.epochs)
+        self.carries_on = bool(pipeline.members) or any([each.steps for each in pipeline.epochs])
         # Otherwise a loader is worth keeping only if it is small. A Stream's holds rows.
         table, rows = pipeline.table, pipeline.order.length or 0
         self.keeps_loader = self.carries_on or (table is not None and rows <= MAX_KEPT_ROWS)
@@ -48,6 +52,8 @@ class CompiledPipeline:
         """Before a loop or an epoch: the guards, and the ranks."""
         guards.check_sampler_in_worker(self.pipeline, self.text, tracker.placed)
         ranks = self.ranks()
+        if self.pipeline.ranks == "look up" and ranks == process_ranks.ALONE:
+            process_ranks.check_no_launcher()
         if self._reader is None and not tracker.placed and tracker.snapshot() == (0, 0, False):
             guards.warn_of_replay(self.pipeline.order, (self._site, ranks), self, tracker)
         return ranks
@@ -60,48 +66,39 @@ class CompiledPipeline:
             return given
         elif self._found_ranks is None:  # alone is not kept: a peek may come before the group
             self._found_ranks = process_ranks.look_up()
-        return self._found_ranks or process_ranks.ALONE
+        if given == "look up":
+            return self._found_ranks or process_ranks.before_the_group()
+        return process_ranks.ALONE
 
     def check_abandoned(self, ranks: Ranks) -> None:
         guards.check_abandoned(self.pipeline, ranks[1])
 
     def loader(self, ranks: Ranks, works_ahead: bool) -> Loader:
         """Something that makes the batch at any epoch and step, for one loop at a time."""
-        reader, planner = self._reader or self._compile(), self._planner(ranks)
+        reader, planner = (
+            self._reader or self._compile(),
+            _planner(self.pipeline, self._schemas, ranks),
+        )
         if works_ahead and self.pipeline.prefetch is not None:
             return self._prefetcher(self.pipeline.prefetch, planner, reader, ranks[1])
         return Loader(planner, reader, (), self._early + self._late)
 
     def _compile(self) -> Reader:
         """Fuse the first transforms into the sources, and part the rest at `prefetch`."""
-        sources, transforms = self.pipeline.sources(), self.pipeline.transforms
-        prefetch, fused = self.pipeline.prefetch, 0
-        while fused < len(transforms) and (result := transforms[fused].fuse(sources)):
-            sources, fused = result, fused + 1
-        ahead = max(fused, prefetch.transforms if prefetch else 0)
+        prefetch, (sources, transforms) = self.pipeline.prefetch, _fused(self.pipeline)
+        after = len(self.pipeline.transforms) - prefetch.transforms if prefetch else len(transforms)
+        ahead = max(0, len(transforms) - after)
         if prefetch and ahead < len(transforms) and transforms[ahead].runs_ahead:
             ahead += 1
-        while ahead > fused and transforms[ahead - 1].on_consumer:
+        while ahead and transforms[ahead - 1].on_consumer:
             ahead -= 1
-        opened = tuple([transform.open() for transform in transforms[fused:]])
-        self._early, self._late = opened[: ahead - fused], opened[ahead - fused :]
+        opened = tuple([transform.open() for transform in transforms])
+        self._early, self._late = opened[:ahead], opened[ahead:]
         if prefetch:  # a number of threads that was asked for is always used
             self._gauge = CostGauge(0 if prefetch.threads else HAND_OVER_NANOSECONDS, True)
-        table = self.pipeline.table
-        self._schema = Schema(table.index_bits) if table else Schema()
+        self._schemas: dict[object, Schema] = {}
         self._sources, self._reader = sources, open_all(sources)
         return self._reader
-
-    def _planner(self, ranks: Ranks) -> Planner:
-        table, order, batcher = self.pipeline.table, self.pipeline.order, self.pipeline.batcher
-        batcher.check_shares(order, ranks[1])
-        cursor = order.open(self._schema, ())
-        selection = table.selection.open() if table and not table.selection.is_identity else None
-        planner = batcher.open(order, cursor, selection, ranks)
-        for number, epochs in enumerate(self.pipeline.epochs):
-            before = self.pipeline._replace(epochs=self.pipeline.epochs[:number])
-            planner = EpochPlanner(planner, before.extent(), epochs)
-        return planner
 
     def _prefetcher(
         self, prefetch: Prefetch, planner: Planner, reader: Reader, world_size: int
@@ -117,7 +114,7 @@ class CompiledPipeline:
             depth = prefetch.depth or min(max(8, 2 * threads), fitting)
             return NativePrefetcher(planner, reader, self._late, depth, threads)
         loader = Loader(planner, reader, self._early, self._late)
-        if streamed and not self._early and not prefetch.threads:
+        if streamed and not (self._early or prefetch.threads or self.pipeline.members):
             return loader  # all the work is the Stream's, which stays on the loop's thread
         # Users' own readers often share a file position, so they get one thread unless told.
         safe = all(source.thread_safe for source in sources)
@@ -133,3 +130,34 @@ class CompiledPipeline:
         prefetcher = ThreadPrefetcher(queue)
         weakref.finalize(prefetcher, queue.close)
         return prefetcher
+
+
+def _fused(pipeline: Pipeline) -> tuple[Sources, list[Transform]]:
+    """The sources with the first transforms fused into them, and the transforms that are left."""
+    sources, transforms = pipeline.sources(), list(pipeline.transforms)
+    if pipeline.members is not None:
+        members = pipeline.members.map(_fused)
+        sizes = [member.batcher.size for member in pipeline.members.leaves]
+        sources = Tree.of(zipping.ZipSource(members.map(lambda each: each[0]), sizes))
+        if any(left for _, left in members.leaves):
+            transforms.insert(0, zipping.MemberTransforms(members.map(lambda each: each[1])))
+    while transforms and (fused := transforms[0].fuse(sources)):
+        sources, transforms = fused, transforms[1:]
+    return sources, transforms
+
+
+def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) -> Planner:
+    """`schemas` is kept from loop to loop, so that a Stream's rows keep one type."""
+    table, order, batcher = pipeline.table, pipeline.order, pipeline.batcher
+    planner: Planner
+    if pipeline.members is not None:
+        planner = ZipPlanner([_planner(each, schemas, ranks) for each in pipeline.members.leaves])
+    else:
+        batcher.check_shares(order, ranks[1])
+        schema = schemas.setdefault(order, Schema(table.index_bits) if table else Schema())
+        selection = table.selection.open() if table and not table.selection.is_identity else None
+        planner = batcher.open(order, order.open(schema, ()), selection, ranks)
+    for number, epochs in enumerate(pipeline.epochs):
+        before = pipeline._replace(epochs=pipeline.epochs[:number])
+        planner = EpochPlanner(planner, before.extent(), epochs)
+    return planner

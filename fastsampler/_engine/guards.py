@@ -13,7 +13,7 @@ from fastsampler._orders.order import Order
 
 
 def check_undistributed(order: Order, text: str) -> None:
-    group = ranks.torch_group()
+    group = ranks.group()
     if group and group[1] > 1 and any(each.seed is not None for each in order.walk()):
         raise RuntimeError(
             f"every rank of the group would train on the same batches of {text}. "
@@ -23,8 +23,8 @@ def check_undistributed(order: Order, text: str) -> None:
 
 def epochs_differ(pipeline: Pipeline) -> bool:
     return (
-        any(epochs.steps for epochs in pipeline.epochs)
-        or any(transform.random for transform in pipeline.transforms)
+        any(epochs.steps for each in pipeline.walk() for epochs in each.epochs)
+        or any(transform.random for each in pipeline.walk() for transform in each.transforms)
         or any(order.varies for order in pipeline.order.walk())
     )
 
@@ -52,7 +52,7 @@ def _worker() -> tuple[int, bool] | None:
 
 _INSTEAD = (
     "Loop over the sampler itself, with prefetch() for threads, or have it choose the indices of a "
-    "map-style dataset with as_batch_sampler()."
+    "map-style dataset with to_dataloader(dataset, seed=...)."
 )
 
 

@@ -1,4 +1,4 @@
-from typing import Self, final
+from typing import Protocol, Self, final
 
 from fastsampler._batching.planners import Planner
 from fastsampler._engine.batch_queue import BatchQueue
@@ -30,3 +30,11 @@ class NativePrefetcher(Loader):
     def __init__(
         self, planner: Planner, reader: Reader, late: tuple[Apply, ...], depth: int, threads: int
     ) -> None: ...
+
+class _Fetcher(Protocol):
+    def fetch(self, epoch: int, step: int) -> Plan | None: ...
+    def pause(self) -> None: ...
+
+@final
+class PythonLoader(Loader):
+    def __init__(self, inner: _Fetcher) -> None: ...

@@ -119,6 +119,22 @@ cdef class ThreadPrefetcher(Loader):
         self.queue.pause()
 
 
+@cython.final
+cdef class PythonLoader(Loader):
+    """Leaves everything to an object that has `fetch(epoch, step)` and `pause()`."""
+
+    cdef object inner
+
+    def __init__(self, inner):
+        self.inner, self.late, self.born = inner, (), forks
+
+    cdef Plan fetch(self, uint64_t epoch, int64_t step):
+        return self.inner.fetch(epoch, step)
+
+    cdef int pause(self) except -1:
+        self.inner.pause()
+
+
 cdef struct Queue:
     int64_t submitted
     char apart[120]  # the two counters have different writers, so keep their cache lines apart

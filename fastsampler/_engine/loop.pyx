@@ -17,7 +17,7 @@ cdef enum Arrival:
     MOVED  # by handing out a batch
     SET  # by set_epoch; a loop starts here even if nothing is left
     LOADED  # by a state; like SET, except that an ended epoch gives way to the next
-    RESUMED  # by a state, and then set_epoch of its epoch
+    RESUMED  # at a step that set_epoch of the same epoch leaves alone
 
 
 @cython.final
@@ -27,6 +27,7 @@ cdef class PositionTracker:
     cdef bint ended  # the epoch has no batch at `step`
     cdef Arrival arrival
     cdef readonly bint placed  # ever, by set_epoch or a state
+    cdef readonly bint resumed  # ever, by a state or a step
     cdef unsigned long holder, waiter  # the thread that may move it, and one that waits to
     cdef int holder_forks
 
@@ -48,16 +49,28 @@ cdef class PositionTracker:
         self.jump(epoch, step, ended, LOADED)
 
     def set(self, int64_t epoch, step, steps):
-        """With no `step`, the top of the epoch, unless a state in that epoch was just loaded."""
+        """With no `step`, the top of the epoch, unless a step of it was just loaded or set."""
         if step is None and self.arrival in (LOADED, RESUMED) and epoch == self.epoch:
             self.jump(epoch, self.step, self.ended, RESUMED)
         else:
-            self.jump(epoch, step or 0, step and step == steps, SET)
+            self.jump(epoch, step or 0, step and step == steps, RESUMED if step else SET)
+
+    def begin_epoch(self, int64_t epoch):
+        """Move on as loops do, which is not to have been placed."""
+        self.acquire()
+        self.move(epoch, 0, False, SET)
+        self.release()
+
+    def epoch_that_was_set(self):
+        """That of the next loop, if set_epoch or a state has chosen it since the last batch."""
+        if self.placed and self.arrival != MOVED:
+            return self.epoch + (not self.loop_starts_here())
 
     cdef int jump(self, int64_t epoch, int64_t step, bint ended, Arrival arrival) except -1:
         self.acquire()
         self.move(epoch, step, ended, arrival)
         self.placed = True
+        self.resumed |= arrival != SET
         self.release()
         return 0
 
@@ -120,6 +133,11 @@ cdef class Runner:
         ranks = self.compiled.ranks() if self.peeks else self.compiled.start(tracker)
         if ranks != self.ranks:
             self.ranks, self.loader = ranks, None
+        return 0
+
+    cdef int announce(self, int64_t epoch) except -1:
+        if self.compiled.on_loop is not None:
+            self.compiled.on_loop(epoch)
         return 0
 
     cdef inline Loader lend(self):
@@ -210,6 +228,8 @@ cdef class Loop:
         cdef PositionTracker tracker = self.tracker
         cdef Plan plan
         if self.runner.endless:
+            if not self.started:
+                self.runner.announce(tracker.epoch)
             self.started = True
             return self.runner.next_batch()
         tracker.acquire()
@@ -237,9 +257,11 @@ cdef class Loop:
             if not tracker.ended:
                 self.runner.compiled.check_abandoned(self.runner.ranks)
             self.epoch = tracker.epoch + 1
-        self.started = True
+        if self.stays or not self.finished:
+            self.runner.announce(self.epoch)
         if not self.finished:
             self.loader = self.runner.lend()
+        self.started = True
         return 0
 
     cdef Plan advance(self, PositionTracker tracker):

@@ -29,6 +29,7 @@ class Pipeline(NamedTuple):
     ranks: Ranks | Literal["look up"] | None = None  # None without `distribute`
     transforms: tuple[Transform, ...] = ()
     prefetch: Prefetch | None = None
+    members: "Tree[Pipeline] | None" = None  # of a zip
 
     def sources(self) -> Sources:
         """Of the batches, before any transform."""
@@ -54,5 +55,12 @@ class Pipeline(NamedTuple):
         return extent
 
     def count_transforms(self, kind: str) -> int:
-        """How many transforms are of this kind."""
-        return sum(transform.kind == kind for transform in self.transforms)
+        """How many transforms are of this kind, on the longest way to a batch."""
+        members = self.members.leaves if self.members else ()
+        before = max([member.count_transforms(kind) for member in members], default=0)
+        return before + sum(transform.kind == kind for transform in self.transforms)
+
+    def walk(self) -> list["Pipeline"]:
+        """This pipeline and, for a zip, all inside it."""
+        members = self.members.leaves if self.members else ()
+        return [self, *(each for member in members for each in member.walk())]

@@ -1,27 +1,51 @@
 """Lists of row indices, for a torch DataLoader over the user's own dataset."""
 
-from collections.abc import Iterator, Mapping
+import copy
+import sys
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from fastsampler._base.specs import INDEX_SPEC
 from fastsampler._base.trees import Tree
-from fastsampler._engine.base_sampler import BaseSampler
-from fastsampler._engine.loop import Loop
+from fastsampler._engine import ranks, state
+from fastsampler._engine.loop import Loop, PositionTracker
 from fastsampler._engine.pipeline import Pipeline
-from fastsampler._engine.ranks import ALONE
+from fastsampler._frameworks import accelerate, callers
+from fastsampler._frameworks.base import FrameworkSampler
 from fastsampler._sources.readers import RowListReader
 from fastsampler._sources.source import PlanSource
 
 
-class BatchSampler(BaseSampler):
+class BatchSampler(FrameworkSampler):
     """What `Sampler.as_batch_sampler` gives. It shares that sampler's position.
 
-    A DataLoader with workers asks for batches ahead of training, so save through torchdata's
-    StatefulDataLoader, or at the end of an epoch.
+    `Sampler.to_dataloader` does more: it also fixes the dataset's random draws, and resumes in
+    every framework.
     """
 
+    _epoch_offset = 0  # from accelerate's count of its loops
+    _loop: Callable[[], "_Loop | None"] = staticmethod(lambda: None)
+
     def __iter__(self) -> Iterator[list[int]]:
-        return _Loop(self._runner.loop())
+        return _Loop(self._runner.loop(), self)
+
+    def set_epoch(self, epoch: int, step: int | None = None) -> None:
+        if not accelerate.is_counting_its_loops():
+            self._epoch_offset = 0
+        elif (start := self._tracker.epoch_that_was_set()) is not None:
+            self._epoch_offset, epoch = start - epoch, start
+        else:
+            epoch += self._epoch_offset
+        super().set_epoch(epoch, step)
+
+    def state_dict(self) -> dict[str, Any]:
+        loop = self._loop()
+        if loop is None or callers.caller()[0].startswith("torchdata"):  # which keeps count itself
+            return super().state_dict()
+        epoch, step, ended = self._tracker.snapshot()
+        ahead = loop.batches_ahead()
+        return state.save(self._identity, epoch, step - ahead, ended and not ahead)
 
 
 class _Loop:
@@ -31,14 +55,45 @@ class _Loop:
     starts another. So a restored loop must stay in the saved epoch, or an epoch is skipped.
     """
 
-    def __init__(self, loop: Loop) -> None:
-        self._loop = loop
+    _handed_out = 0
+    _through_accelerate = False
+    _reader: Callable[[], Any] = staticmethod(lambda: None)  # torch's iterator, if it has workers
+
+    def __init__(self, loop: Loop, sampler: BatchSampler) -> None:
+        self._loop, self._sampler = loop, sampler
 
     def __iter__(self) -> Iterator[list[int]]:
         return self
 
     def __next__(self) -> list[int]:
-        return next(self._loop)  # type: ignore[no-any-return]
+        rows: list[int] = next(self._loop) if self._handed_out else self._first()
+        self._handed_out += 1
+        return rows
+
+    def _first(self) -> list[int]:
+        sampler = self._sampler
+        accelerate.check_sharing(sampler._pipeline, sampler._compiled.ranks()[1])
+        rows: list[int] = next(self._loop)
+        accelerate.check_trainers_epoch(sampler._tracker.snapshot()[0])
+        self._through_accelerate = accelerate.is_reading()
+        module, frame = callers.caller()
+        if module == "torch.utils.data.dataloader" and hasattr(frame.f_locals["self"], "_workers"):
+            self._reader = weakref.ref(frame.f_locals["self"])
+        sampler._loop = weakref.ref(self)
+        return rows
+
+    def batches_ahead(self) -> int:
+        """How many of the lists that it has given out the training loop has yet to see."""
+        if self._through_accelerate and not self._sampler._tracker.snapshot()[2]:
+            raise RuntimeError(
+                "a prepared DataLoader reads ahead, so a state saved inside its loop would lose "
+                f"batches. {accelerate.INSTEAD}"
+            )
+        reader = self._reader()
+        moved_since = self._sampler._tracker.epoch_that_was_set() is not None
+        if reader is None or moved_since:
+            return 0
+        return max(0, self._handed_out - int(reader._num_yielded))
 
     def state_dict(self) -> dict[str, Any]:
         return {"started": self._loop.started}
@@ -48,17 +103,45 @@ class _Loop:
             self._loop.stay_in_epoch()
 
 
-def index_pipeline(pipeline: Pipeline) -> Pipeline:
-    if pipeline.table is None:
+def batch_sampler(pipeline: Pipeline, text: str, tracker: PositionTracker) -> BatchSampler:
+    class Rebuildable(BatchSampler):
+        """Lightning makes a batch sampler anew, with torch's arguments, to predict or to shard."""
+
+        def __init__(
+            self, sampler: object = None, batch_size: object = None, drop_last: bool = True
+        ) -> None:
+            shards = isinstance(
+                sampler, getattr(sys.modules.get("torch.utils.data"), "DistributedSampler", ())
+            )
+            if shards and pipeline.ranks is None:
+                raise ValueError(f"Lightning cannot share out {text}. Add distribute() to it.")
+            if pipeline.batcher.remainder == "drop" and not drop_last:
+                raise ValueError('predictions need every row, got remainder="drop". Use "keep".')
+            # Alone by default, and without the guard of a Sampler, since accelerate shards it.
+            super().__init__(pipeline._replace(ranks=pipeline.ranks or ranks.ALONE), text, tracker)
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return batch_sampler, (pipeline, text, tracker)
+
+        def __copy__(self) -> Any:
+            return batch_sampler(pipeline, text, copy.copy(tracker))
+
+    return Rebuildable()
+
+
+def index_pipeline(pipeline: Pipeline, call: str, carries_mask: bool) -> Pipeline:
+    """The pipeline that gives lists of its rows' numbers."""
+    if pipeline.members is not None:
+        obstacle = "a zip"
+    elif pipeline.table is None:
         obstacle = "a Stream, whose rows have no index"
     elif any(order.kind == "mix" for order in pipeline.order.walk()):
         obstacle = "a mix"
-    elif pipeline.batcher.remainder == "pad":
+    elif pipeline.batcher.remainder == "pad" and not carries_mask:
         obstacle = 'remainder="pad" and its mask'
     elif pipeline.transforms:
         obstacle = f"the stages {', '.join(each.kind for each in pipeline.transforms)}"
     else:
         table = pipeline.table._replace(sources=Tree.of(PlanSource(RowListReader, INDEX_SPEC)))
-        # Alone by default, and without the guard of a Sampler, since accelerate shards it.
-        return pipeline._replace(table=table, ranks=pipeline.ranks or ALONE, prefetch=None)
-    raise ValueError(f"as_batch_sampler gives only indices, which cannot carry {obstacle}")
+        return pipeline._replace(table=table, prefetch=None)
+    raise ValueError(f"{call} gives only indices, which cannot carry {obstacle}")

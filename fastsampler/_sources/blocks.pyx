@@ -165,9 +165,12 @@ cdef list fields_of(Schema schema, value, int leading_dims):
         first = Tree.of(value).map(as_stream_field)
         if not first.leaves:
             raise ValueError(f"a row must have at least one field, got {value!r}")
-        schema.structure = first.structure
-        schema.names = [(path, field_name(path)) for path in first.paths()]
-        schema.pools = [Pool(FieldSpec(a.dtype, a.shape[leading_dims:])) for a in first.leaves]
+        names = [(path, field_name(path)) for path in first.paths()]
+        pools = [Pool(FieldSpec(a.dtype, a.shape[leading_dims:])) for a in first.leaves]
+        structure = first.structure
+        with cython.critical_section(schema):
+            if schema.pools is None:  # another thread may have been quicker
+                schema.structure, schema.names, schema.pools = structure, names, pools
     cdef list fields = []
     if not collect(schema.structure, value, fields):
         raise ValueError(
@@ -216,10 +219,10 @@ cdef list checked_chunk(Schema schema, chunk, bint exact):
     return [checked_field(schema, field, value, 1, exact) for field, value in enumerate(fields)]
 
 
-def stack_rows(rows, Py_ssize_t count, Schema schema):
+def stack_rows(rows, Py_ssize_t count, Schema schema, bint exact=False):
     """A batch of the `count` rows that `rows` yields, each copied before the next is made."""
     cdef Block block = Block(schema)
     block.reserve(count, 0)
     for at in range(count):
-        block.write_row(at, next(rows), False)
+        block.write_row(at, next(rows), exact)
     return block.arrays(count)

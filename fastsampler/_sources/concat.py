@@ -78,7 +78,7 @@ class ConcatSource(Source):
 
     def __init__(self, name: str, parts: Sequence[Source]) -> None:
         self.spec = _common_spec(name, [part.spec for part in parts])
-        self.batch_type = parts[0].batch_type
+        self.batch_type, self.added = parts[0].batch_type, parts[0].added
         if self.spec.dtype is None and len(types := {part.batch_type for part in parts}) > 1:
             raise ValueError(f"{name} must have one type in all datasets, got {sorted(types)[:2]}")
         parts = [part for part in parts if part.length] or parts[:1]

@@ -66,7 +66,7 @@ class ItemSource(RowSource):
 
     def __init__(self, items: Any, collate: Callable[[list[Any]], Any] | None) -> None:
         self.items, self.collate, self.length = items, collate, len(items)
-        self.collated, self.in_bulk = collate is not None, _reads_in_bulk(type(items))
+        self.collated, self.in_bulk = collate is not None, reads_in_bulk(type(items))
 
     def open(self) -> Reader:
         lock, stack = ReaderLock.of(self.items), Stacker(self._items_at, self.example)
@@ -104,7 +104,7 @@ class ItemSource(RowSource):
             yield items[number]
 
 
-def _reads_in_bulk(kind: type) -> bool:
+def reads_in_bulk(kind: type) -> bool:
     """Whether it has torch's `__getitems__`, and no later `__getitem__` that this would bypass."""
     for base in kind.__mro__:
         if "__getitems__" in vars(base) or "__getitem__" in vars(base):

@@ -8,3 +8,5 @@ class Plan:
     batch: Any
     streamed: Any
     epoch: int
+    members: list[Plan]
+    def places(self) -> list[int]: ...

@@ -40,6 +40,11 @@ cdef class Plan:
         """Like `step`, as `batch` counts it: before any `repeat` or `steps_per_epoch`."""
         return self.share.epoch
 
+    def places(self):
+        """Where each row stands in its epoch. A row of padding has the place of its original."""
+        first, offset, real = self.share.first_place, self.share.offset, self.share.real
+        return [first + (offset + i) % real for i in range(self.share.count)]
+
     def __dealloc__(self):
         if self.job.tasks:
             PyMem_Free(self.job.tasks)

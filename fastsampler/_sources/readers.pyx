@@ -11,7 +11,7 @@ from libc.string cimport memset
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
 from fastsampler._base.kernels cimport fs_part
 from fastsampler._base.memory cimport int64_data
-from fastsampler._base.tree_walk cimport walk
+from fastsampler._base.tree_walk cimport unflatten, walk
 from fastsampler._sources.plans cimport Task, plan_for, planned_rows
 
 import numpy as np
@@ -212,3 +212,24 @@ cdef class StreamReader(Reader):
 
     cdef object read(self, Plan plan):
         return plan.streamed
+
+
+@cython.final
+cdef class ZipReader(Reader):
+    """Reads each member of a zip by that member's own plan."""
+
+    cdef object structure
+    cdef list readers
+
+    def __cinit__(self, structure, list readers):
+        self.structure, self.readers = structure, readers
+
+    cdef object read(self, Plan plan):
+        parts = []
+        for at in range(len(self.readers)):
+            member = <Plan?>plan.members[at]
+            member.deferring = plan.deferring
+            parts.append((<Reader?>self.readers[at]).read(member))
+            for number in range(member.job.task_count):
+                plan.submit(&member.job.tasks[number].task, &member.job.tasks[number].batch)
+        return unflatten(self.structure, parts)

@@ -63,6 +63,13 @@ class Selection:
             RangeReader(ranges), functools.partial(_looked_up, np.concatenate(arrays))
         )
 
+    def largest(self) -> int:
+        """The last of the source's rows that it holds; -1 if it is empty."""
+        ends = [
+            max(p[0], p[-1]) if isinstance(p, range) else p.max() for p in filter(len, self.pieces)
+        ]
+        return int(max(ends, default=-1))
+
     def at(self, indices: Any) -> Indices:
         return self.open().take(indices)  # type: ignore[no-any-return]
 

@@ -24,6 +24,7 @@ class Source(ABC):
     length: int
     spec = FieldSpec(None)
     batch_type = ""  # what its batches are, if `spec` has no dtype to say
+    added: tuple[str, ...] = ()  # the names of any fields in it that we added, such as "index"
     nested = False  # whether batches may be tuples or dicts, which shows only as they are made
     collated = False  # whether a function of the user's makes the batches, which cannot be undone
     thread_safe = True  # whether several threads may read at once
@@ -88,7 +89,7 @@ class AppendedSource(Source):
     def __init__(self, inner: Source, name: str, extra: Source) -> None:
         self.inner, self.name, self.extra = inner, name, extra
         self.collated, self.thread_safe = inner.collated, inner.thread_safe
-        self.length = inner.length
+        self.length, self.added = inner.length, (*inner.added, name)
 
     def open(self) -> Reader:
         return TreeReader((self.inner.open(), self.extra.open()), self._append)
@@ -133,6 +134,7 @@ def row_bytes(sources: Sources) -> int:
 
 
 def with_field(sources: Sources, name: str, extra: Source) -> Sources:
+    extra.added = (name,)
     if is_nested(sources):
         return Tree.of(AppendedSource(sources.leaves[0], name, extra))
     return Tree.of(trees.with_field(sources.nested(), name, extra))

@@ -1,5 +1,6 @@
-"""The transform of `random_map`. It is apart because `numpy.random` is slow to import."""
+"""`random_map` and `map_rows`. They are apart because `numpy.random` is slow to import."""
 
+import functools
 import struct
 from collections.abc import Callable
 from hashlib import shake_128
@@ -10,12 +11,13 @@ from numpy.random import PCG64, Generator, SeedSequence
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from fastsampler._base import checks, seeds, trees
+from fastsampler._sources.blocks import Schema, stack_rows
 from fastsampler._sources.plans import Plan
 from fastsampler._transforms.transform import Apply, Transform
 
 
 class RandomMap(Transform):
-    kind, random = "random_map", True
+    kind, random, reshapes = "random_map", True, True
 
     def __init__(self, fn: Callable[..., Any], seed: int, ordinal: int) -> None:
         self.key = seeds.stage_key(checks.seed(seed), self.kind, ordinal)
@@ -25,8 +27,40 @@ class RandomMap(Transform):
         return self._apply
 
     def _apply(self, batch: object, plan: Plan) -> Any:
-        seed: Any = _HashedSeed(struct.pack("<4Q", self.key, plan.epoch, plan.step, plan.rank))
-        return trees.spread(self.fn, batch, rng=Generator(PCG64(seed)))
+        rng = _generator(struct.pack("<4Q", self.key, plan.epoch, plan.step, plan.rank))
+        return trees.spread(self.fn, batch, rng=rng)
+
+
+class MapRows(Transform):
+    kind, reshapes = "map_rows", True
+
+    def __init__(self, fn: Callable[..., Any], seed: int | None, ordinal: int) -> None:
+        self.fn, self.random = checks.function("fn", fn), seed is not None
+        self.key = 0 if seed is None else seeds.stage_key(checks.seed(seed), self.kind, ordinal)
+
+    def open(self) -> Apply:
+        return functools.partial(self._apply, Schema())
+
+    def _apply(self, schema: Schema, batch: object, plan: Plan) -> Any:
+        rows, places, epoch = list(trees.each_row(batch)), plan.places(), plan.epoch
+        if len(rows) != len(places):
+            raise ValueError(
+                f"map_rows needs one row for each of the batch's {len(places)}, got {len(rows)}. "
+                "Call it before a map that changes their number."
+            )
+        fn, spread = self.fn, trees.spread
+        if self.random:
+            rngs = (_generator(struct.pack("<3Q", self.key, epoch, place)) for place in places)
+            results = (spread(fn, row, rng=rng) for row, rng in zip(rows, rngs, strict=True))
+        else:
+            results = (spread(fn, row) for row in rows)
+        # Nothing is cast, or the types would depend on which row a rank happens to see first.
+        return stack_rows(results, len(rows), schema, exact=True)
+
+
+def _generator(entropy: bytes) -> Generator:
+    seed: Any = _HashedSeed(entropy)
+    return Generator(PCG64(seed))
 
 
 class _HashedSeed(ISpawnableSeedSequence):

@@ -22,6 +22,7 @@ class Transform(ABC):
 
     kind: str  # transforms of one kind are numbered, so that one seed serves them all
     random = False
+    reshapes = False  # whether it may give other fields than it was given
     on_consumer = False  # whether it belongs on the loop's own thread when it comes last
     runs_ahead = False  # whether to run it ahead even if it is written just after `prefetch`
 
@@ -39,7 +40,7 @@ class Transform(ABC):
 
 
 class Map(Transform):
-    kind = "map"
+    kind, reshapes = "map", True
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         self.fn = checks.function("fn", fn)

@@ -1,14 +1,14 @@
 """One `augment` call: on the sources themselves where it can be, and otherwise on each batch."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastsampler._base import casting, checks, conversion, seeds
 from fastsampler._base.specs import Array, FieldSpec
-from fastsampler._base.trees import Tree, field_name
+from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler._sources.plans import Plan
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.source import Source, Sources, is_nested
@@ -76,6 +76,7 @@ class Augment(Transform):
             names = self._find(tree)
             arrays = {at: _as_images(tree.leaves[at], name) for at, name in names.items()}
             fields = [(names[at], FieldSpec(x.dtype, x.shape[1:])) for at, x in arrays.items()]
+            plan = _plan_of(plan, batch, tree.paths()[next(iter(names))]) if plan.members else plan
             pairs = zip(readers(*fields), arrays.items(), strict=True)
             return tree.replaced({at: reader.apply(x, plan) for reader, (at, x) in pairs}).nested()
 
@@ -115,6 +116,20 @@ class ImageSource(Source):
 
     def open(self) -> Reader:
         return ImageReader(self.program, self.inner.open(), self.inner.in_place)
+
+
+def _plan_of(plan: Plan, batch: Any, path: Path) -> Plan:
+    """In a zip, that of the member which the images belong to."""
+    for key in path:
+        if plan.members and len(batch) == len(plan.members):
+            keys = list(batch if isinstance(batch, Mapping) else range(len(batch)))
+            plan, batch = plan.members[keys.index(key)], batch[key]
+    if plan.members:
+        raise ValueError(
+            "augment after a zip needs batches with one part for each member, got others from a "
+            "`map`. Call augment first, on the zip or on its members."
+        )
+    return plan
 
 
 def _pixel_type(dtype: Any) -> np.dtype[Any]:

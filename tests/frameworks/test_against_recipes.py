@@ -16,43 +16,48 @@ RANKS = {"accelerate": 2}
 
 # Each runs at the end of its recipe, among that script's variables.
 CHECKS = {
-    "DataLoader": """
-        one, two = ([int(row) for _, y in loader for row in y] for _ in range(2))
-        assert one != two and sorted(one) == sorted(two) == list(range(100))
-    """,
-    "StatefulDataLoader": """
-        assert len(rest) == 3
-        assert torch.cat([first, *rest]).equal(torch.cat(list(make_loader(dataset))))
+    "Your own torch Dataset": """
+        one, two = (torch.cat([labels for _, labels in loader]) for _ in range(2))
+        assert not one.equal(two) and one.sort()[0].equal(two.sort()[0]) and len(one) == 100
     """,
     "Lightning": """
         assert trainer.global_step == 40 and train.position == (10, 0)
         assert (model.linear.weight - 1).abs().max() < 0.1
+        error = (model.linear(x) - y).square().mean()
+        torch.testing.assert_close(trainer.callback_metrics["error"], error)
     """,
     "accelerate": """
         assert accelerator.num_processes == 2 and train.position == (10, 0)
+        assert scheduler.get_last_lr() == [0]
         linear = accelerator.unwrap_model(model)
         assert (linear.weight - 1).abs().max() < 0.1
         torch.testing.assert_close(torch.cat(errors), linear(x) - x.sum(1, keepdim=True))
         from reporting import leave
         leave()
     """,
+    "Hugging Face Trainer": """
+        assert trainer.state.global_step == resumed.state.global_step == 14
+        torch.testing.assert_close(resumed.model.state_dict(), trainer.model.state_dict())
+    """,
     "JAX": """
         assert abs(weights - 1).max() < 0.1
     """,
     "Keras": """
-        by_hand, resumed = make_model(), make_model()
-        for epoch in range(3):
-            if epoch == 1:
-                resumed.set_weights(by_hand.get_weights())
-            for batch in train:
-                by_hand.train_on_batch(*batch)
-        rest = (batch for e in range(1, 3) for batch in train.epoch(e))
-        resumed.fit(rest, steps_per_epoch=len(train), epochs=3, initial_epoch=1, shuffle=False)
-        for fitted in (model, resumed):
-            np.testing.assert_allclose(fitted.get_weights()[0], by_hand.get_weights()[0], 1e-5)
+        assert train.position == (3, 0)
+        by_hand = make_model()
+        for batch in data.shuffle(seed=0).batch(32).repeat(3):
+            by_hand.train_on_batch(*batch)
+        np.testing.assert_allclose(model.get_weights()[0], by_hand.get_weights()[0], 1e-5)
+        error = (model.predict(x) - x.sum(1, keepdims=True)) ** 2
+        np.testing.assert_allclose(history.history["val_loss"][-1], error.mean(), 1e-5)
     """,
-    "Labelled and unlabelled data": """
-        assert unlabelled.position == (2, 0) and labelled.position == (0, 2 * 9)
+    "Several samplers": """
+        assert train.position == (2, 0) and len(train) == 9
+        assert np.array_equal(inputs, labelled.steps_per_epoch(9).epoch(1)[8][0])
+    """,
+    "Work on single rows": """
+        shares = [train.distribute(rank, 4).next_batch()[0] for rank in range(4)]
+        assert np.array_equal(np.concatenate(shares), excerpts) and len(set(excerpts[:, 0])) > 20
     """,
     "Mixup": """
         images, targets = map(np.concatenate, zip(*train.repeat(5)))

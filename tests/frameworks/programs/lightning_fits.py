@@ -1,37 +1,50 @@
-"""Fit with Lightning, and again from its checkpoints. Usage: DEVICES"""
+"""Fit with Lightning, and again from each of its checkpoints. Usage: DEVICES"""
 
 import sys
 
 import lightning
 import torch
 from lightning.pytorch.callbacks import ModelCheckpoint
-from orders import BATCH, EPOCHS, ROWS, STEPS, shuffled
+from orders import BATCH, CHECKPOINTS, EPOCHS, ROWS, STEPS, Noisy, shuffled, two_lengths
 from reporting import finish
+from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import fastsampler as fs
 
-CHECKPOINTS = {
-    "mid first epoch": "step=2",
-    "mid later epoch": f"step={STEPS + 4}",
-    "last batch": f"step={STEPS}",
-    "validation end": "validated-epoch=0",
-    "epoch end": "epoch=0",
-}
 
-
-def through_data_loader(workers):
+def over_indices(kind, workers=0):
     indices = shuffled().distribute().as_batch_sampler()
-    return StatefulDataLoader(range(ROWS), batch_sampler=indices, num_workers=workers)
+    return kind(range(ROWS), batch_sampler=indices, num_workers=workers)
 
 
-# Workers read ahead before Lightning calls set_epoch. docs/recipes.md gives the cure used here.
-WORKERS = "data loader with workers"
+def told_its_epoch(epoch):
+    loader = over_indices(StatefulDataLoader, 2)
+    loader.batch_sampler.set_epoch(epoch)
+    return loader
+
+
+def short():
+    return fs.Dataset.range(16).shuffle(seed=0).batch(8)
+
+
 LOADERS = {
-    "sampler": lambda: shuffled().distribute().prefetch().to_torch(),
-    "endless": lambda: shuffled().repeat().steps_per_epoch(STEPS).distribute().to_torch(),
-    "data loader": lambda: through_data_loader(0),
-    WORKERS: lambda: through_data_loader(2),
+    "sampler": lambda _: shuffled().distribute().prefetch().to_torch(),
+    "endless": lambda _: shuffled().repeat().steps_per_epoch(STEPS).distribute().to_torch(),
+    "zip": lambda _: (
+        fs.zip(two_lengths()).distribute().to_torch().map(lambda *both: torch.stack(both, 1))
+    ),
+    "workers": lambda _: shuffled().distribute().to_dataloader(Noisy(), seed=0, num_workers=1),
+    "stateful": lambda _: over_indices(StatefulDataLoader),
+    "stateful with workers": told_its_epoch,
+}
+MISTAKES = {
+    "two loaders": lambda _: {"long": shuffled().distribute(), "short": short().distribute()},
+    "no len": lambda _: shuffled().repeat().distribute(),
+    "stream": lambda _: fs.Stream(lambda: range(48)).batch(8, remainder="drop").distribute(),
+    "early workers": lambda _: over_indices(DataLoader, 1),
+    "early stateful workers": lambda _: over_indices(StatefulDataLoader, 1),
+    "no state": lambda _: over_indices(DataLoader),
 }
 
 
@@ -40,60 +53,79 @@ class AfterValidation(ModelCheckpoint):
 
 
 class Recorder(lightning.LightningModule):
-    def __init__(self, loader):
+    def __init__(self, make=None):
         super().__init__()
-        self.loader = loader
-        self.weight = torch.nn.Parameter(torch.ones(()))
+        self.make, self.weight = make, torch.nn.Parameter(torch.ones(()))
         self.seen = {"train": [], "sanity": [], "validation": []}
 
     def train_dataloader(self):
-        loader = LOADERS[self.loader]()
-        if self.loader == WORKERS:
-            loader.batch_sampler.set_epoch(self.current_epoch)
-        return loader
+        return self.make(self.current_epoch)
 
     def training_step(self, rows):
-        self.seen["train"].append(rows.tolist())
-        return self.weight * rows.sum()
+        self.seen["train"].append((rows["long"] if isinstance(rows, dict) else rows).tolist())
+        return self.weight * 2
 
     def validation_step(self, batch):
         rows, valid = batch
         stage = "sanity" if self.trainer.sanity_checking else "validation"
         self.seen[stage].append(rows[valid].tolist())
+        mean = rows[valid].sum() / valid.sum().clamp(min=1)
+        self.log("mean", mean, batch_size=int(valid.sum()), sync_dist=True)
+
+    def predict_step(self, rows):
+        return rows.tolist()
 
     def configure_optimizers(self):
         return torch.optim.SGD(self.parameters())
 
 
-def fit(devices, loader, checkpoint=None):
-    savers = [
-        ModelCheckpoint(loader, "{step}", save_top_k=-1, every_n_train_steps=2),
-        AfterValidation(loader, "validated-{epoch}", save_top_k=-1, save_on_train_epoch_end=False),
-        ModelCheckpoint(loader, "{epoch}", save_top_k=-1),
-    ]
-    trainer = lightning.Trainer(
-        accelerator="cpu",
-        devices=devices,
-        strategy="ddp" if devices > 1 else "auto",
-        max_epochs=EPOCHS,
-        reload_dataloaders_every_n_epochs=int(loader == WORKERS),
-        use_distributed_sampler=not loader.startswith("data loader"),
-        callbacks=[] if checkpoint else savers,
-        enable_checkpointing=not checkpoint,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        logger=False,
+def trainer(**options):
+    devices = int(sys.argv[1])
+    quiet = {"enable_progress_bar": False, "enable_model_summary": False, "logger": False}
+    strategy = "ddp" if devices > 1 else "auto"
+    return lightning.Trainer(
+        accelerator="cpu", devices=devices, strategy=strategy, **quiet, **options
     )
-    validation = fs.Dataset.range(ROWS).batch(BATCH, remainder="pad").distribute().to_torch()
-    model, path = Recorder(loader), checkpoint and f"{loader}/{checkpoint}.ckpt"
-    trainer.fit(model, val_dataloaders=validation, ckpt_path=path)
+
+
+def padded():
+    return fs.Dataset.range(ROWS).batch(BATCH, remainder="pad").distribute()
+
+
+def fit(name, make, checkpoint=None):
+    savers = [
+        ModelCheckpoint(name, "{step}", save_top_k=-1, every_n_train_steps=1),
+        AfterValidation(name, "validated-{epoch}", save_top_k=-1, save_on_train_epoch_end=False),
+        ModelCheckpoint(name, "{epoch}", save_top_k=-1),
+    ]
+    model, path = Recorder(make), checkpoint and f"{name}/{checkpoint}.ckpt"
+    try:
+        trainer(
+            max_epochs=EPOCHS,
+            reload_dataloaders_every_n_epochs=int(make is told_its_epoch),
+            callbacks=[] if checkpoint else savers,
+            enable_checkpointing=not checkpoint,
+        ).fit(model, val_dataloaders=padded().to_torch(), ckpt_path=path)
+    except RuntimeError as error:
+        model.seen["error"] = str(error)
     return model.seen
 
 
 if __name__ == "__main__":
-    starts = {"unbroken": None, **CHECKPOINTS}
-    report = {
-        loader: {start: fit(int(sys.argv[1]), loader, name) for start, name in starts.items()}
-        for loader in LOADERS
+    report = {"peek": len(shuffled().distribute().epoch(0)[0])}
+    for name, make in (LOADERS | (MISTAKES if sys.argv[1] == "1" else {})).items():
+        report[name] = {"unbroken": fit(name, make)}
+        if "error" not in report[name]["unbroken"]:
+            report[name] |= {start: fit(name, make, start) for start in CHECKPOINTS}
+    loaders = [padded().to_torch(), padded().to_dataloader(range(ROWS), seed=0, num_workers=1)]
+    report["validate"] = [trainer().validate(Recorder(), each)[0]["mean"] for each in loaders]
+    rows = fs.Dataset.range(ROWS)[3:].batch(BATCH, remainder="even").distribute()
+    loaders = {
+        "sampler": rows.to_torch(),
+        "to_dataloader": rows.to_dataloader(range(ROWS), seed=0),
+        "batch sampler": DataLoader(range(ROWS), batch_sampler=rows.as_batch_sampler()),
+    }
+    report["predict"] = {
+        name: trainer().predict(Recorder(), each) for name, each in loaders.items()
     }
     finish(report)

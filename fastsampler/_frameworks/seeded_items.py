@@ -1,0 +1,143 @@
+"""Making a batch of a torch dataset's items, with the global generators seeded for each.
+
+This runs in a DataLoader's workers, or in the training process if there are none.
+"""
+
+import pickle
+import random
+import struct
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from fastsampler._sources.items import reads_in_bulk
+
+_ITEM, _STEP = range(2)
+
+
+class Request(NamedTuple):
+    """One batch, with all that its seeds come from, since workers may outlive an epoch."""
+
+    rows: list[int]
+    places: list[int]
+    epoch: int
+    step: int
+
+
+class _Generator(NamedTuple):
+    seed: Callable[[int], object]
+    state: Callable[[], Any]
+    restore: Callable[[Any], object]
+    comparable: Callable[[Any], object]
+
+
+_TORCH, _NUMPY, _PYTHON = range(3)
+_GENERATORS = (
+    _Generator(
+        torch.default_generator.manual_seed,
+        torch.default_generator.get_state,
+        torch.default_generator.set_state,
+        lambda state: state.numpy().tobytes(),
+    ),
+    _Generator(
+        np.random.seed,
+        lambda: np.random.get_state(legacy=False),  # noqa: NPY002
+        np.random.set_state,
+        pickle.dumps,
+    ),
+    _Generator(random.seed, random.getstate, random.setstate, lambda state: state),
+)
+
+
+def _states() -> list[Any]:
+    return [generator.state() for generator in _GENERATORS]
+
+
+def _moved_since(states: Sequence[Any], among: Sequence[int]) -> set[int]:
+    generators = [(at, _GENERATORS[at]) for at in among]
+    return {at for at, g in generators if g.comparable(g.state()) != g.comparable(states[at])}
+
+
+class _Batches:
+    """Seeding costs as much as a cheap item, so only generators that items draw from are seeded.
+
+    The first batch seeds all. If a later one moves another, it is made again with that one too.
+    """
+
+    drawn_from: set[int] | None = None
+
+    def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any], key: int) -> None:
+        self.dataset, self.collate, self.key = dataset, collate, key
+        self.in_bulk = reads_in_bulk(type(dataset))
+
+    def make(self, request: Request) -> Any:
+        before = _states()
+        try:
+            items = self._items(request, before)
+            self._seed(range(3), _STEP, request.epoch, request.step)
+            return self.collate(items)
+        finally:
+            if torch.utils.data.get_worker_info() is None:
+                for generator, state in zip(_GENERATORS, before, strict=True):
+                    generator.restore(state)
+
+    def _items(self, request: Request, before: list[Any]) -> Any:
+        if self.drawn_from is None:
+            items = self._one_by_one(request._replace(rows=request.rows[:-1]), range(3))
+            self._seed(range(3), _ITEM, request.epoch, request.places[-1])
+            before = _states()
+            items.append(self.dataset[request.rows[-1]])
+            self.drawn_from = _moved_since(before, range(3))
+            return items
+        while True:
+            in_bulk = self.in_bulk and not self.drawn_from
+            # torch's is cheap, and some datasets read its seed without drawing from it.
+            seeded = [] if in_bulk else sorted({_TORCH, *self.drawn_from})
+            if in_bulk:
+                items = self.dataset.__getitems__(request.rows)
+            else:
+                items = self._one_by_one(request, seeded)
+            if not (moved := _moved_since(before, [at for at in range(3) if at not in seeded])):
+                return items
+            self.drawn_from |= moved
+
+    def _one_by_one(self, request: Request, seeded: Sequence[int]) -> list[Any]:
+        items = []
+        for row, place in zip(request.rows, request.places, strict=False):
+            self._seed(seeded, _ITEM, request.epoch, place)
+            items.append(self.dataset[row])
+        return items
+
+    def _seed(self, generators: Sequence[int], purpose: int, epoch: int, number: int) -> None:
+        digest = blake2b(struct.pack("<4Q", self.key, purpose, epoch, number), digest_size=12)
+        seeds = struct.unpack("<3I", digest.digest())  # one each: all three are Mersenne Twisters
+        for at in generators:
+            _GENERATORS[at].seed(seeds[at])
+
+
+class SeededDataset:
+    """Gives a batch for each Request. Its other attributes are those of the user's dataset, which
+    a `worker_init_fn` expects to find in `get_worker_info().dataset`."""
+
+    _batches: _Batches
+
+    def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any], key: int) -> None:
+        vars(self)["_batches"] = _Batches(dataset, collate, key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SeededDataset, (self._batches.dataset, self._batches.collate, self._batches.key)
+
+    def __getitem__(self, request: Request) -> Any:
+        return self._batches.make(request)
+
+    def __len__(self) -> int:
+        return len(self._batches.dataset)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._batches.dataset, name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        setattr(self._batches.dataset, name, value)
