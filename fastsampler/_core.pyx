@@ -379,3 +379,8 @@ cdef class BufferCursor(Cursor):
                     unseen -= not seen[slots[i]]
                     seen[slots[i]] = True
         return place
+
+
+def random_words(uint64_t key, list counters):
+    """32 bits for each counter, to seed the generators of other libraries with."""
+    return [fs_bits(key, counter) >> 32 for counter in counters]

@@ -130,3 +130,8 @@ def test_subsets_keep_the_fingerprints_of_format_1():
         "crc32 5a4896dd",
         "7..10 by 1; parts and windows 5607e967",
     ]
+
+
+def test_a_seed_gives_map_rows_its_fixed_generators():
+    sampler = R(3).batch(3).map_rows(lambda _, rng: rng.bit_generator.random_raw() >> 40, seed=0)
+    assert sampler.epoch(1)[0].tolist() == [1675408, 3471318, 6952308]

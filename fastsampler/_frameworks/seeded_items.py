@@ -3,7 +3,6 @@
 This runs in a DataLoader's workers, or in the training process if there are none.
 """
 
-import pickle
 import random
 import struct
 from collections.abc import Callable, Sequence
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from fastsampler._core import random_words
 from fastsampler._sources.items import reads_in_bulk
 
 _ITEM, _STEP = range(2)
@@ -34,7 +34,13 @@ class _Generator(NamedTuple):
     comparable: Callable[[Any], object]
 
 
-_TORCH, _NUMPY, _PYTHON = range(3)
+def _plain(state: Any) -> object:
+    if isinstance(state, dict):
+        return list(map(_plain, state.values()))
+    return state.tobytes() if isinstance(state, np.ndarray) else state
+
+
+_TORCH = 0
 _GENERATORS = (
     _Generator(
         torch.default_generator.manual_seed,
@@ -46,7 +52,7 @@ _GENERATORS = (
         np.random.seed,
         lambda: np.random.get_state(legacy=False),  # noqa: NPY002
         np.random.set_state,
-        pickle.dumps,
+        _plain,
     ),
     _Generator(random.seed, random.getstate, random.setstate, lambda state: state),
 )
@@ -77,7 +83,8 @@ class _Batches:
         before = _states()
         try:
             items = self._items(request, before)
-            self._seed(range(3), _STEP, request.epoch, request.step)
+            if self.collate is not torch.utils.data.default_collate:  # which draws nothing
+                _seed_all(self._seeds(_STEP, request.epoch, [request.step]))
             return self.collate(items)
         finally:
             if torch.utils.data.get_worker_info() is None:
@@ -85,9 +92,10 @@ class _Batches:
                     generator.restore(state)
 
     def _items(self, request: Request, before: list[Any]) -> Any:
+        seeds = self._seeds(_ITEM, request.epoch, request.places)
         if self.drawn_from is None:
-            items = self._one_by_one(request._replace(rows=request.rows[:-1]), range(3))
-            self._seed(range(3), _ITEM, request.epoch, request.places[-1])
+            items = self._one_by_one(request.rows[:-1], seeds, range(3))
+            _seed_all(seeds)
             before = _states()
             items.append(self.dataset[request.rows[-1]])
             self.drawn_from = _moved_since(before, range(3))
@@ -99,23 +107,29 @@ class _Batches:
             if in_bulk:
                 items = self.dataset.__getitems__(request.rows)
             else:
-                items = self._one_by_one(request, seeded)
+                items = self._one_by_one(request.rows, seeds, seeded)
             if not (moved := _moved_since(before, [at for at in range(3) if at not in seeded])):
                 return items
             self.drawn_from |= moved
 
-    def _one_by_one(self, request: Request, seeded: Sequence[int]) -> list[Any]:
-        items = []
-        for row, place in zip(request.rows, request.places, strict=False):
-            self._seed(seeded, _ITEM, request.epoch, place)
-            items.append(self.dataset[row])
+    def _one_by_one(self, rows: list[int], seeds: Any, seeded: Sequence[int]) -> list[Any]:
+        dataset, items = self.dataset, []
+        seeders = [(_GENERATORS[at].seed, iter(seeds[at])) for at in seeded]
+        for row in rows:
+            for seed, numbers in seeders:
+                seed(next(numbers))
+            items.append(dataset[row])
         return items
 
-    def _seed(self, generators: Sequence[int], purpose: int, epoch: int, number: int) -> None:
-        digest = blake2b(struct.pack("<4Q", self.key, purpose, epoch, number), digest_size=12)
-        seeds = struct.unpack("<3I", digest.digest())  # one each: all three are Mersenne Twisters
-        for at in generators:
-            _GENERATORS[at].seed(seeds[at])
+    def _seeds(self, purpose: int, epoch: int, numbers: list[int]) -> list[list[int]]:
+        """For each generator, a seed for each number. They differ, as all three are of one kind."""
+        digest = blake2b(struct.pack("<3Q", self.key, purpose, epoch), digest_size=24).digest()
+        return [random_words(key, numbers) for key in struct.unpack("<3Q", digest)]
+
+
+def _seed_all(seeds: list[list[int]]) -> None:
+    for generator, numbers in zip(_GENERATORS, seeds, strict=True):
+        generator.seed(numbers[-1])
 
 
 class SeededDataset:

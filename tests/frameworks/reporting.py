@@ -3,7 +3,12 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
+
+# On Python 3.11 a child hangs if it is forked just as one of gloo's threads takes the GIL, as those
+# do right after a collective. So let them finish before a DataLoader starts its workers.
+os.register_at_fork(before=lambda: time.sleep(0.03))
 
 
 def finish(report):

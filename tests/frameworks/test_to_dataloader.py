@@ -188,3 +188,14 @@ def test_a_batch_samplers_state_allows_for_the_workers_of_a_plain_dataloader():
     plain = shuffled()
     assert states == [plain.state_dict() for _ in plain]
     assert len(states) == -(-ROWS // BATCH)
+
+
+def test_the_seeds_of_items_never_change():
+    class Seeds(Noisy):
+        def __getitem__(self, row):
+            return torch.initial_seed()
+
+    assert next(iter(shuffled().to_dataloader(Seeds(), seed=0)))[:2].tolist() == [
+        780243119,
+        2274894537,
+    ]

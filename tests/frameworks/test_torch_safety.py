@@ -79,6 +79,13 @@ class Wrapped(IterableDataset):
         yield from self.then(self.batches)
 
 
+def assert_refused(loader, message):
+    loop = iter(loader)
+    with pytest.raises(RuntimeError, match=message):
+        list(loop)
+    loop._shutdown_workers()  # left to the collector, that takes seconds for each worker
+
+
 def shuffled():
     return fs.Dataset.range(12).shuffle(seed=0)
 
@@ -86,8 +93,10 @@ def shuffled():
 @pytest.mark.parametrize("start", ["fork", "spawn"])
 def test_a_sampler_in_an_iterable_dataset_is_refused_in_workers(start):
     wrapped = Wrapped(shuffled().batch(4))
-    with pytest.raises(RuntimeError, match="2 workers would give the same batches"):
-        list(DataLoader(wrapped, None, num_workers=2, multiprocessing_context=start))
+    assert_refused(
+        DataLoader(wrapped, None, num_workers=2, multiprocessing_context=start),
+        "2 workers would give the same batches",
+    )
 
 
 @pytest.mark.parametrize(
@@ -103,8 +112,10 @@ def test_a_sampler_in_an_iterable_dataset_is_refused_in_workers(start):
     ],
 )
 def test_no_other_copy_in_a_worker_repeats_rows_or_orders(wrapped, workers):
-    with pytest.raises(RuntimeError, match="Loop over the sampler itself"):
-        list(DataLoader(wrapped, None, num_workers=workers, multiprocessing_context="fork"))
+    assert_refused(
+        DataLoader(wrapped, None, num_workers=workers, multiprocessing_context="fork"),
+        "Loop over the sampler itself",
+    )
 
 
 def test_a_map_style_dataset_may_take_batches_by_step_but_not_from_a_copied_position():
@@ -118,8 +129,7 @@ def test_a_map_style_dataset_may_take_batches_by_step_but_not_from_a_copied_posi
     sampler = shuffled().batch(4)
     by_step = [lambda step=step: sampler.epoch(0)[step] for step in range(3)]
     assert sorted(torch.cat(list(loader(by_step))).tolist()) == list(range(12))
-    with pytest.raises(RuntimeError, match="same batches"):
-        list(loader([sampler.next_batch] * 3))
+    assert_refused(loader([sampler.next_batch] * 3), "same batches")
 
 
 def test_the_way_that_the_error_names_gives_each_row_once():
