@@ -8,13 +8,14 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from helpers import assert_same, flat, joined
 
 import fastsampler as fs
 from fastsampler._base.casting import cast_exactly
+
+pl = pytest.importorskip("polars")  # which has no wheel for free-threaded Python
 
 BIG = 2**53 + 1
 DAYS = [datetime.datetime(2020, 1, day) for day in (1, 2, 3, 4)]

@@ -8,7 +8,7 @@ from fastsampler._sources.readers cimport Reader
 cdef class Loader:
     cdef readonly Planner planner
     cdef Reader reader
-    cdef readonly tuple early, late  # the transforms that may run ahead, and those for the loop's thread
+    cdef readonly tuple early, late  # transforms that may run ahead, and those that may not
     cdef int born  # the count of forks; a child must not touch its parent's threads
 
     cpdef Plan make(self, Plan plan)

@@ -12,9 +12,11 @@ from types import FrameType
 def frames_in(*packages: str) -> Iterator[tuple[str, FrameType]]:
     """The calls from these packages that led here, nearest first, each with its module's name."""
     if any(map(sys.modules.__contains__, packages)):
+        prefixes = tuple(f"{package}." for package in packages)
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
-            if (module := frame.f_globals.get("__name__") or "").startswith(packages):
+            module = frame.f_globals.get("__name__") or ""
+            if f"{module}.".startswith(prefixes):
                 yield module, frame
             frame = frame.f_back
 

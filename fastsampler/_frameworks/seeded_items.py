@@ -40,7 +40,7 @@ def _plain(state: Any) -> object:
     return state.tobytes() if isinstance(state, np.ndarray) else state
 
 
-_TORCH = 0
+_TORCH, _ALL = 0, range(3)  # places in _GENERATORS
 _GENERATORS = (
     _Generator(
         torch.default_generator.manual_seed,
@@ -80,25 +80,28 @@ class _Batches:
         self.in_bulk = reads_in_bulk(type(dataset))
 
     def make(self, request: Request) -> Any:
-        before = _states()
+        before, touched = _states(), set(_ALL)
+        is_first = self.drawn_from is None
         try:
             items = self._items(request, before)
             if self.collate is not torch.utils.data.default_collate:  # which draws nothing
                 _seed_all(self._seeds(_STEP, request.epoch, [request.step]))
+            elif not is_first:
+                touched = {_TORCH, *(self.drawn_from or ())}
             return self.collate(items)
         finally:
             if torch.utils.data.get_worker_info() is None:
-                for generator, state in zip(_GENERATORS, before, strict=True):
-                    generator.restore(state)
+                for at in touched:
+                    _GENERATORS[at].restore(before[at])
 
     def _items(self, request: Request, before: list[Any]) -> Any:
         seeds = self._seeds(_ITEM, request.epoch, request.places)
         if self.drawn_from is None:
-            items = self._one_by_one(request.rows[:-1], seeds, range(3))
+            items = self._one_by_one(request.rows[:-1], seeds, _ALL)
             _seed_all(seeds)
             before = _states()
             items.append(self.dataset[request.rows[-1]])
-            self.drawn_from = _moved_since(before, range(3))
+            self.drawn_from = _moved_since(before, _ALL)
             return items
         while True:
             in_bulk = self.in_bulk and not self.drawn_from
@@ -108,7 +111,7 @@ class _Batches:
                 items = self.dataset.__getitems__(request.rows)
             else:
                 items = self._one_by_one(request.rows, seeds, seeded)
-            if not (moved := _moved_since(before, [at for at in range(3) if at not in seeded])):
+            if not (moved := _moved_since(before, [at for at in _ALL if at not in seeded])):
                 return items
             self.drawn_from |= moved
 

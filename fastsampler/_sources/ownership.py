@@ -39,7 +39,7 @@ class HeldArray:
         else:
             if isinstance(owner, mmap.mmap):
                 self.file = MappedFile.of(owner, array)
-            with contextlib.suppress(TypeError):
+            with contextlib.suppress(TypeError, BufferError, ValueError):  # not all owners lend one
                 self._pin = memoryview(owner)  # it then refuses to close or resize
 
     def _follow(self, storage: Any) -> None:
