@@ -1,5 +1,7 @@
 """What every kind of sampler does when it is a framework that calls."""
 
+import sys
+
 from fastsampler._base import checks
 from fastsampler._engine.base_sampler import BaseSampler
 from fastsampler._engine.loop import PositionTracker
@@ -17,8 +19,10 @@ class FrameworkSampler(BaseSampler):
         has_len = self._compiled.steps is not None
 
         def on_loop(epoch: int) -> None:  # it must not hold the sampler, whose threads end with it
-            lightning.on_loop(epoch, has_len, text)
-            keras_checks.check_generator(pipeline)
+            if "lightning.pytorch" in sys.modules or "pytorch_lightning" in sys.modules:
+                lightning.on_loop(epoch, has_len, text)
+            if "keras" in sys.modules:
+                keras_checks.check_generator(pipeline)
 
         self._compiled.on_loop = on_loop
 
