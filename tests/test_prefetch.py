@@ -27,9 +27,10 @@ def test_a_second_augment_stays_on_native_threads():
     def twice():
         return native().augment(RandomFlip(), fs.image.Cutout(9), seed=0)
 
+    before = set(threading.enumerate())
     loop, expected = iter(twice().prefetch(threads=2)), sums(twice())
     seen = [next(loop) for _ in range(20)]
-    assert "fastsampler" not in [thread.name for thread in threading.enumerate()]
+    assert set(threading.enumerate()) <= before
     assert sums([*seen, *loop]) == expected
     apart = native().map(lambda *batch: batch).augment(RandomFlip(), fs.image.Cutout(9), seed=0)
     assert sums(apart) == expected
