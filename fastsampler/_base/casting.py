@@ -28,7 +28,10 @@ def cast_exactly(array: Array, dtype: np.dtype[Any]) -> Array | None:
     if given == "c" and wanted != "c":
         return None if array.imag.any() else cast_exactly(array.real, dtype)
     with np.errstate(all="ignore"):
-        cast = array.astype(dtype)
+        try:
+            cast = array.astype(dtype)
+        except OverflowError:  # between units of time, where older NumPy wraps round
+            return None
         real = cast.real if given != "c" and wanted == "c" else cast
         # Going back shows what was rounded, and comparing across types what has wrapped.
         same = (real.astype(array.dtype) == array) & (cast == array)
