@@ -36,6 +36,44 @@ def test_a_second_augment_stays_on_native_threads():
     assert sums(apart) == expected
 
 
+def shuffled(data):
+    return data.shuffle(seed=0).batch(96)
+
+
+def inverted(batch):
+    return tuple(map(inverted, batch)) if isinstance(batch, tuple) else 255 - batch
+
+
+NATIVE_SAMPLERS = {
+    "array": lambda: shuffled(fs.Dataset(IMAGES)),
+    "strided": lambda: shuffled(fs.Dataset(IMAGES[:, ::2, :, ::-1])),
+    "swapped": lambda: shuffled(fs.Dataset(IMAGES.astype(">u2"))),
+    "concat": lambda: shuffled(fs.concat([fs.Dataset(IMAGES[:700]), fs.Dataset(IMAGES[700:])])),
+    "augmented": lambda: shuffled(fs.Dataset(IMAGES)).augment(RandomCrop(32, 4), seed=1),
+    "zip": lambda: fs.zip([shuffled(fs.Dataset(IMAGES)), shuffled(fs.Dataset(IMAGES[::-1]))]),
+}
+STAGES = {
+    "map": lambda sampler: sampler.map(lambda *batch: inverted(batch if batch[1:] else batch[0])),
+    "flip": lambda sampler: sampler.augment(RandomFlip(), seed=2),
+    "cutout": lambda sampler: sampler.augment(fs.image.Cutout(9), seed=3),
+    "prefetch": lambda sampler: sampler.prefetch(threads=2),
+}
+
+
+@pytest.mark.parametrize("kind", NATIVE_SAMPLERS)
+def test_prefetch_may_stand_anywhere_among_the_stages(kind):
+    """The batches are large, because threads start only for those."""
+
+    def run(names):
+        sampler = NATIVE_SAMPLERS[kind]()
+        for name in names:
+            sampler = STAGES[name](sampler)
+        return sums(batch if isinstance(batch, tuple) else [batch] for batch in sampler.epoch(0))
+
+    for names in itertools.permutations(STAGES):
+        assert run(names) == run(name for name in names if name != "prefetch"), names
+
+
 def with_python():
     return native().random_map(lambda x, y, rng: (x, y + rng.random()), seed=0)
 

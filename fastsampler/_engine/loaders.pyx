@@ -295,6 +295,7 @@ cdef class NativePrefetcher(Loader):
                 break
             plan.deferring = True
             self.waiting.append(self.make(plan))
+            plan.deferring = False  # later stages run after the job, and do their own tasks
             self.queue.ring[self.queue.submitted % self.queue.capacity] = &plan.job
             fs_store(&self.queue.submitted, self.queue.submitted + 1)
         self.start_workers()

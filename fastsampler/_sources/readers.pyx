@@ -230,6 +230,7 @@ cdef class ZipReader(Reader):
             member = <Plan?>plan.members[at]
             member.deferring = plan.deferring
             parts.append((<Reader?>self.readers[at]).read(member))
+            member.deferring = False
             for number in range(member.job.task_count):
                 plan.submit(&member.job.tasks[number].task, &member.job.tasks[number].batch)
         return unflatten(self.structure, parts)
