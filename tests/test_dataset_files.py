@@ -372,6 +372,9 @@ BAD_PICKLES = {
     "negative shape": (batch(data=forged_array((-1, -1), UINT8, b"x")), "impossible shape"),
     "no dtype": (batch(data=forged_array((1,), "u1", b"x")), "no dtype"),
     "pointers": (batch(data=Reduced(np.ndarray, ((1,), "O", b"A" * 8))), "damaged"),
+    "huge memo": (b"\x80\x02}r\x00\x00\x00\x01.", "damaged.*memo index 16,777,216"),
+    "huge memo as text": (b"\x80\x02}p16777216\n.", "damaged.*memo index 16,777,216"),
+    "huge length": (b"\x80\x04B\xff\xff\xff\x7fx.", "truncated or damaged"),
     "nested key": (b"\x80\x02})" + b"\x85" * 10_000 + b"Ns.", "expected a string, got tuple"),
     "state on a class": (b"\x80\x02cnumpy\ndtype\n}b.", "damaged"),
 }

@@ -1,7 +1,9 @@
 """An unpickler that yields plain NumPy arrays, and imports and calls nothing that a file names."""
 
+import io
 import operator
 import pickle
+import pickletools
 from typing import IO, Any
 
 import numpy as np
@@ -20,13 +22,13 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 def read_pickle(stream: IO[bytes], keys: tuple[str, ...]) -> list[NDArray[Any]]:
     """Return the arrays, or lists of integers, that a pickled dict holds under `keys`."""
-    if not (start := stream.read(4)).startswith(pickle.PROTO):
+    if not (content := stream.read()).startswith(pickle.PROTO):
         raise ValueError(
-            f"not a pickle of protocol 2 to 5, which starts with 80; got {start.hex(' ')}"
+            f"not a pickle of protocol 2 to 5, which starts with 80; got {content[:4].hex(' ')}"
         )
-    stream.seek(0)
+    _check_claims(content)
     try:
-        fields = _ArrayUnpickler(stream, encoding="bytes").load()
+        fields = _ArrayUnpickler(io.BytesIO(content), encoding="bytes").load()
         if not isinstance(fields, dict):
             raise ValueError(f"the pickle must hold a dict, got {type(fields).__name__}")
         fields = {as_text(key): value for key, value in fields.items()}
@@ -35,6 +37,19 @@ def read_pickle(stream: IO[bytes], keys: tuple[str, ...]) -> list[NDArray[Any]]:
         raise
     except Exception as error:  # Unpickling damaged bytes can raise nearly anything.
         raise ValueError(f"the pickle is truncated or damaged ({error!r})") from error
+
+
+def _check_claims(content: bytes) -> None:
+    """The unpickler allocates any length or memo index it reads, so one bad byte can fill memory.
+
+    `genops` itself refuses a length that runs past the end.
+    """
+    try:
+        for opcode, index, _ in pickletools.genops(content):
+            if opcode.name in ("PUT", "LONG_BINPUT") and index and index > len(content):
+                raise ValueError(f"memo index {index:,} in {len(content):,} bytes")
+    except ValueError as error:
+        raise ValueError(f"the pickle is truncated or damaged ({error})") from error
 
 
 def _array_under(key: str, fields: dict[str, object]) -> NDArray[Any]:
