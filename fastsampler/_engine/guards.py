@@ -6,6 +6,7 @@ import warnings
 import weakref
 from typing import Any
 
+from fastsampler._base.callers import caller
 from fastsampler._engine import ranks
 from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline
@@ -84,14 +85,9 @@ def check_rows_in_worker(order: Order, text: str, process: int) -> None:
         )
 
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-
-
 def calling_site() -> object:
     """The line of the user's code that is calling into the package."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
+    _, frame = caller()
     return frame.f_code, frame.f_lasti
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from fastsampler._base.callers import caller, frames_in
 from fastsampler._engine import guards
 from fastsampler._engine.pipeline import Pipeline
-from fastsampler._frameworks.callers import caller, frames_in
 
 _MODULE = "accelerate.data_loader"
 INSTEAD = (

@@ -6,12 +6,13 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from fastsampler._base import callers
 from fastsampler._base.specs import INDEX_SPEC
 from fastsampler._base.trees import Tree
 from fastsampler._engine import ranks, state
 from fastsampler._engine.loop import Loop, PositionTracker
 from fastsampler._engine.pipeline import Pipeline
-from fastsampler._frameworks import accelerate, callers
+from fastsampler._frameworks import accelerate
 from fastsampler._frameworks.base import FrameworkSampler
 from fastsampler._sources.readers import RowListReader
 from fastsampler._sources.source import PlanSource

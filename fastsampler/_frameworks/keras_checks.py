@@ -1,7 +1,7 @@
 """Refusing the batches, and the generators of them, that Keras would misread."""
 
+from fastsampler._base.callers import frames_in
 from fastsampler._engine.pipeline import Pipeline
-from fastsampler._frameworks.callers import frames_in
 
 
 def check_fields(pipeline: Pipeline, is_tuple: bool) -> None:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import keras
 
+from fastsampler._base.callers import frames_in
 from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline
-from fastsampler._frameworks.callers import frames_in
 from fastsampler._frameworks.keras_checks import check_fields
 
 if TYPE_CHECKING:

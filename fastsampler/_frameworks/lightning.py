@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastsampler._frameworks.callers import caller, frames_in
+from fastsampler._base.callers import caller, frames_in
 
 _PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 _TO_DATALOADER = "Use sampler.to_dataloader(dataset, seed=...) in place of the DataLoader."

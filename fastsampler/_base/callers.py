@@ -1,4 +1,4 @@
-"""Finding out which framework is calling.
+"""Finding out who is calling: which line of the user's, or which framework.
 
 Frameworks take a loader through the same few calls as a plain loop does, but mean other things by
 them, and pass on none of what they know. The call stack is the only place that tells.
