@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from fastsampler import image
 from fastsampler._base.backend import backend
+from fastsampler._base.ragged import Ragged
 from fastsampler._engine.base_sampler import Position
 from fastsampler._frameworks.batch_sampler import BatchSampler
 from fastsampler._sources.labels import balanced_weights
@@ -28,6 +29,7 @@ __all__ = [
     "BatchSampler",
     "Dataset",
     "Position",
+    "Ragged",
     "Sampler",
     "Stream",
     "backend",

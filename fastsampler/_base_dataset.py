@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from fastsampler._base import checks
+from fastsampler._batching.batcher import Batcher
 from fastsampler._batching.fixed import FixedSize, Remainder
 from fastsampler._core import Cursor
 from fastsampler._engine import guards
@@ -61,11 +62,14 @@ class BaseDataset:
         [[0, 1], [2, 3], [4]]
         """
         batcher = FixedSize(size, remainder)
+        option = "" if remainder == "keep" else f", {remainder=}"
+        return self._batched(batcher, f"batch({batcher.size}{option})")
+
+    def _batched(self, batcher: Batcher, call: str) -> Sampler:
         pipeline = Pipeline(self._table, self._order, batcher, os.getpid())
-        if remainder == "keep":
-            return Sampler(pipeline, f"{self._text}.batch({batcher.size})")
-        pipeline.sources()  # refuses a field with the name of the mask
-        return Sampler(pipeline, f"{self._text}.batch({batcher.size}, {remainder=})")
+        if batcher.remainder == "pad":
+            pipeline.sources()  # refuses a field with the name of the mask
+        return Sampler(pipeline, f"{self._text}.{call}")
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
         raise NotImplementedError

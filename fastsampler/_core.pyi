@@ -22,6 +22,10 @@ class PermutationCursor(Cursor):
     ) -> Self: ...
 
 @final
+class DealCursor(Cursor):
+    def __new__(cls, inner: Cursor, deals: int) -> Self: ...
+
+@final
 class BufferCursor(Cursor):
     def __new__(
         cls, inner: Cursor, key: int, reshuffle: bool, size: int, endless: bool, streamed: bool

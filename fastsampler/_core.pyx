@@ -5,11 +5,13 @@ A cursor reads one order forward, a block of rows at a time. Most wrap another c
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport uint16_t, uint32_t
+from libc.stdint cimport uint16_t
 from libc.string cimport memset
 
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
-from fastsampler._base.kernels cimport FS_CIPHER_ROUNDS, FS_GOLDEN, fs_bits, fs_cipher, fs_fold
+from fastsampler._base.kernels cimport (
+    FS_CIPHER_ROUNDS, FS_GOLDEN, fs_bits, fs_cipher, fs_fold, fs_set_cipher
+)
 from fastsampler._base.memory cimport Pool
 
 cdef enum:
@@ -204,18 +206,6 @@ cdef class Lookahead(Cursor):
         return done
 
 
-cdef int set_cipher(fs_cipher* cipher, int64_t length, uint64_t key, int rounds) except -1:
-    cdef int r, bits = 0
-    while (length - 1) >> bits:
-        bits += 1
-    cipher.length, cipher.rounds, cipher.low_bits = length, rounds, bits // 2
-    cipher.high_radix = ((length - 1) >> cipher.low_bits) + 1
-    for r in range(rounds):
-        cipher.keys[r][0] = <uint32_t>fs_bits(key, r)
-        cipher.keys[r][1] = fs_bits(key, r) >> 32
-    return 0
-
-
 @cython.final
 cdef class PermutationCursor(DirectCursor):
     """Permutes the rows of `inner`.
@@ -252,7 +242,7 @@ cdef class PermutationCursor(DirectCursor):
         cdef uint64_t key = fs_fold(self.key, self.epoch if self.reshuffle else 0)
         cdef uint16_t* table
         if self.length > LARGEST_TABLE:
-            set_cipher(&self.cipher, self.length, key, self.rounds)
+            fs_set_cipher(&self.cipher, self.length, key, self.rounds)
         else:
             table = <uint16_t*>self.table.room(self.length // 4)
             released = release_gil_for(self.length * 8)
@@ -286,6 +276,31 @@ cdef class PermutationCursor(DirectCursor):
                 number = indices[i] // rows
                 indices[i] += pass_bits(self, first + number) - number * rows
         return count
+
+
+@cython.final
+cdef class DealCursor(Cursor):
+    """Takes each pass from the next of `deals` tables as long as `inner`, which stand end to end."""
+
+    cdef Cursor inner
+    cdef uint64_t deals
+
+    def __cinit__(self, Cursor inner not None, uint64_t deals):
+        self.schema, self.inner, self.length, self.deals = inner.schema, inner, inner.length, deals
+
+    cdef int begin(self, uint64_t epoch) except -1:
+        Cursor.begin(self, epoch)
+        return self.inner.begin(epoch)
+
+    cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
+        count = self.inner.read(out, at, count)
+        indices = out.indices + at
+        kernels.mask_and_add(indices, indices, count, -1, self.epoch % self.deals * self.length)
+        return count
+
+    cdef int seek(self, int64_t place) except -1:
+        self.place = min(place, self.length)
+        return self.inner.seek(place)
 
 
 @cython.final

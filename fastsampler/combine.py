@@ -8,6 +8,7 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from fastsampler._base import checks
+from fastsampler._base.specs import Array
 from fastsampler._base.trees import Tree
 from fastsampler._engine.zipping import zipped
 from fastsampler._orders.streams import Gathered
@@ -59,6 +60,10 @@ def mix(
     zero is left out. When a source runs out, `stop="all"` goes on with the rest and
     `stop="first"` ends the epoch. To hold the proportions for good, `repeat()` each source.
 
+    For endless sources `weights` may be a schedule, `{0: first, 5_000_000: later}`, by the number
+    of rows that the mix has given. Each source goes on where it was. A saved state loads into any
+    schedule that agrees on the rows already drawn, so weights can be changed in mid-run.
+
     >>> both = mix([Dataset([1, 2]), Dataset([3])], seed=0)
     >>> sorted(both.batch(3).next_batch().tolist())
     [1, 2, 3]
@@ -71,6 +76,7 @@ def mix(
     if weights is None:
         lengths = [order.length for order in orders]
         weights = np.ones(len(parts)) if None in lengths else np.array(lengths, np.float64)
+        schedule = {0: weights}
         if stop is None and len({order.endless for order in orders}) > 1:
             raise ValueError(
                 'stop must be "first" or "all" when some sources are endless and some are not, '
@@ -78,8 +84,14 @@ def mix(
                 "each source to keep them all."
             )
     else:
-        weights = checks.weights(weights, len(parts), "dataset")
-        options = f"{weights.tolist()}, {options}"
+        schedule = _schedule(weights, len(parts))
+        listed = {row: each.tolist() for row, each in schedule.items()}
+        options = f"{listed if len(schedule) > 1 else listed[0]}, {options}"
+        if len(schedule) > 1 and (finite := [part for part in parts if not part._order.endless]):
+            raise ValueError(
+                f"weights may change only over endless sources, got {finite[0]}. "
+                "repeat() each source."
+            )
         if stop is None and not all(order.endless for order in orders):
             raise ValueError(
                 'stop must be "first" or "all" when weights cover a finite source, got None. '
@@ -88,12 +100,12 @@ def mix(
     text, tables = f"mix({_names(parts)}, {options})", [part._table for part in parts]
     if None not in tables:
         sizes = [table.selection.length for table in tables]
-        order = Mix(orders, sizes, weights, seed, stop or "all")
+        order = Mix(orders, sizes, schedule, seed, stop or "all")
         return Dataset._of(Table.joined(tables), order, text)
     orders = [
         o if t is None else Gathered(t, o) for t, o in builtins.zip(tables, orders, strict=True)
     ]
-    return Stream._of(None, Mix(orders, None, weights, seed, stop or "all"), text)
+    return Stream._of(None, Mix(orders, None, schedule, seed, stop or "all"), text)
 
 
 def zip(samplers: Iterable[Sampler] | Mapping[Any, Sampler]) -> Sampler:
@@ -127,6 +139,20 @@ def zip(samplers: Iterable[Sampler] | Mapping[Any, Sampler]) -> Sampler:
         raise ValueError(f"each of samplers must be {problem}. Got {member}.")
     pipeline = zipped(members.map(lambda member: member._pipeline), os.getpid())
     return Sampler(pipeline, checks.shortened(f"zip({members.sketch(repr)})"))
+
+
+def _schedule(weights: Any, sources: int) -> dict[int, Array]:
+    """The weights from each count of rows on, in order, less any that change nothing."""
+    given = weights if isinstance(weights, Mapping) else {0: weights}
+    given = {checks.integer("each key of weights", row, 0): each for row, each in given.items()}
+    if 0 not in given:
+        raise ValueError(checks.refusal("weights", "a schedule that starts at row 0", weights))
+    schedule: dict[int, Array] = {}
+    for row in sorted(given):
+        now = checks.weights(given[row], sources, "dataset")
+        if not schedule or (now != schedule[next(reversed(schedule))]).any():
+            schedule[row] = now
+    return schedule
 
 
 def _names(parts: list[Any]) -> str:

@@ -3,20 +3,23 @@
 import os
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self, overload
+from typing import Any, Literal, Self, overload
 
 import numpy as np
 
 from fastsampler._base import checks
 from fastsampler._base.specs import Indices
 from fastsampler._base_dataset import BaseDataset
+from fastsampler._batching.by_length import LikeLength
 from fastsampler._core import Cursor
-from fastsampler._orders import stream_cursors, weighted
-from fastsampler._orders.shuffles import InOrder, split_order
-from fastsampler._sources import containers, predicates, splits
-from fastsampler._sources.selection import Selection, checked_indices
+from fastsampler._orders import packing, stream_cursors, weighted
+from fastsampler._orders.shuffles import InOrder, Permutation, split_order
+from fastsampler._sources import containers, packed, predicates, splits
+from fastsampler._sources.selection import Selection
+from fastsampler._sources.sequence_array import MAX_WIDTH
 from fastsampler._sources.source import RowIterator, with_field
 from fastsampler._sources.table import Table
+from fastsampler.sampler import Sampler
 
 
 class Dataset(BaseDataset):
@@ -46,18 +49,26 @@ class Dataset(BaseDataset):
         return cls._unordered(containers.as_table(range(n)), f"Dataset.range({n})")
 
     @classmethod
-    def from_items(cls, items: Any, collate: Callable[[list[Any]], Any] | None = None) -> Self:
+    def from_items(
+        cls,
+        items: Any,
+        collate: Callable[[list[Any]], Any] | None = None,
+        *,
+        ragged: Sequence[Any] = (),
+    ) -> Self:
         """Rows from anything with `len` and `items[i]`, such as a torch Dataset.
 
         Items are stacked field by field, unless `collate` makes the batch from a list of them.
+        `ragged` names, by position or key, the fields whose rows differ in shape.
 
         >>> Dataset.from_items([(1, "a"), (2, "bc")]).batch(2).next_batch()
         (array([1, 2]), array(['a', 'bc'], dtype=object))
         """
         if collate is not None:
             checks.function("collate", collate)
-        table = containers.items_table(items, collate)
+        table = containers.items_table(items, collate, checks.fields("ragged", ragged))
         option = "" if collate is None else f", collate={checks.name_of(collate)}"
+        option += f", {ragged=}" if ragged else ""
         return cls._unordered(
             table, f"Dataset.from_items({type(items).__name__}[{len(items)}]{option})"
         )
@@ -96,7 +107,7 @@ class Dataset(BaseDataset):
         if type(key) is int and 0 <= key < len(self):
             return self._row(np.array([key]))
         if type(key) is not bool and hasattr(key, "__index__") and np.ndim(key) == 0:
-            return self._row(checked_indices([key], len(self)))
+            return self._row(checks.indices([key], len(self)))
         selection = self._table.selection.subset(key)
         return self._subset(selection, f"[{selection.length} rows]")
 
@@ -173,6 +184,8 @@ class Dataset(BaseDataset):
         >>> Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
         (array([11, 12]), array([1, 2]))
         """
+        if self._table.is_packed():
+            raise ValueError(f"with_index needs rows that have an index, got the packed {self}")
         sources = with_field(self._table.sources, "index", self._table.index_source())
         return self._of(self._table._replace(sources=sources), self._order, f"{self}.with_index()")
 
@@ -184,7 +197,15 @@ class Dataset(BaseDataset):
         With no `buffer_size` it is a full permutation, which costs no more. With one, it is the
         buffered shuffle: output p is never a row past p + buffer_size - 1.
         """
-        return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
+        shuffled = self._shuffled(buffer_size, seed, reshuffle_each_iteration)
+        if (
+            buffer_size is None
+            and isinstance(self._order, InOrder)
+            and packed.is_whole(self._table)
+        ):
+            # As if it had come before `pack`, or the same sequences would always share a row.
+            return self._of(*packing.shuffled_pack(self._table, shuffled._order), shuffled._text)
+        return shuffled
 
     def resample(
         self, weights: Any, *, seed: int, count: int | None = None, replace: bool = True
@@ -207,6 +228,98 @@ class Dataset(BaseDataset):
             f"resample(weights, seed={seed}, count={count}{'' if replace else ', replace=False'})"
         )
         return self._reordered(weighted.Resample(weights, seed, count, replace), call)
+
+    def batch_by_length(
+        self,
+        size: int | None = None,
+        *,
+        max_tokens: int | None = None,
+        field: Any = None,
+        remainder: Literal["keep", "pad"] = "keep",
+    ) -> Sampler:
+        """Batches of rows of like length, which need little padding.
+
+        After `shuffle(seed=...)`, the batches' order and who shares a batch change each epoch.
+        Unshuffled, it goes from the shortest rows to the longest. Every row comes exactly once an
+        epoch, and `len` is the same for every epoch, seed and world size.
+
+        Parameters
+        ----------
+        size
+            The rows of a batch. The last two batches share what is left evenly.
+        max_tokens
+            Instead of `size`: the most that rows x padded width may be, over all ranks together.
+        field
+            The position or key of the field to measure; by default the first ragged one.
+        remainder
+            "pad" fills the ranks' shares to one size with copies of rows, and adds a mask of the
+            real ones, as for `batch`. Use it where a batch may have fewer rows than ranks.
+
+        >>> [b.tolist() for b in Dataset([[1, 2, 3], [4], [5, 6], [7]]).batch_by_length(2)]
+        [[[4], [7]], [[5, 6], [1, 2, 3]]]
+        """
+        self._require_whole_pass("batch_by_length", "Call repeat() after it, or use batch(size).")
+        batcher = LikeLength(self._table, size, max_tokens, field, remainder)
+        arguments = checks.arguments_text(
+            size,
+            max_tokens=max_tokens,
+            field=field,
+            remainder=None if remainder == "keep" else remainder,
+        )
+        return self._batched(batcher, f"batch_by_length({arguments})")
+
+    def pack(
+        self,
+        length: int,
+        *,
+        fill: Any,
+        long: Literal["split", "error"] = "split",
+        dtype: Any = None,
+    ) -> Self:
+        """Rows of `length` values, each holding whole sequences, with as little padding as best fit
+        leaves.
+
+        It adds "segment_ids", which number a row's sequences from 1, and "position_ids", which
+        count from 0 in each: last in a tuple, under those keys in a dict. Both are int32, and 0 on
+        padding. After `shuffle(seed=...)`, the rows move and sequences of equal length trade places
+        on each pass. `repeat`, `mix` and `batch` may follow.
+
+        Parameters
+        ----------
+        length
+            Of the packed rows.
+        fill
+            The value for padding; with several fields, a dict that has one for each.
+        long
+            "split" cuts a longer sequence into the fewest pieces, and "error" refuses it.
+        dtype
+            Of the packed values, or a dict of dtypes by field. By default they keep theirs.
+
+        >>> for field in next(iter(Dataset([[1, 2, 3], [4, 5]]).pack(6, fill=0))):
+        ...     print(field)
+        [1 2 3 4 5 0]
+        [1 1 1 2 2 0]
+        [0 1 2 0 1 0]
+        """
+        self._require_whole_pass("pack", "Pack each dataset first, and then repeat or mix them.")
+        length = checks.integer("length", length, 1, MAX_WIDTH)
+        splits = checks.one_of("long", long, ("split", "error")) == "split"
+        table = packed.packed(self._table, length, fill, dtype, splits)
+        options = checks.arguments_text(
+            length, fill=fill, long=None if splits else long, dtype=dtype
+        )
+        order, text = self._order, f"{self}.pack({options})"
+        if order.seed is None:
+            return self._unordered(table, text)
+        return self._of(*packing.shuffled_pack(table, order), text)
+
+    def _require_whole_pass(self, action: str, cure: str) -> None:
+        order = self._order.inners[0] if isinstance(self._order, Permutation) else self._order
+        if not isinstance(order, InOrder):
+            raise ValueError(
+                f"{action} needs each row once, in order or after one shuffle(seed=...) with no "
+                f"buffer_size, got {self}. {cure}"
+            )
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
         rows_at = self._table.open_rows()

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import DTypeLike
 
@@ -13,6 +13,9 @@ from fastsampler._engine.epoch_view import Epoch
 from fastsampler._engine.pipeline import Pipeline, Prefetch
 from fastsampler._frameworks.base import FrameworkSampler
 from fastsampler._frameworks.batch_sampler import BatchSampler, batch_sampler, index_pipeline
+from fastsampler._sources.sequence_array import Padding
+from fastsampler._sources.sequences import listed_fields
+from fastsampler._transforms.pad import Pad
 from fastsampler._transforms.transform import Map, Transform
 from fastsampler.image._augment import Augment
 from fastsampler.image._compiler import Layout
@@ -114,11 +117,14 @@ class Sampler(FrameworkSampler):
         transform = RandomMap(fn, seed, self._pipeline.count_transforms(RandomMap.kind))
         return self._anew(self._with(transform), f"random_map({checks.name_of(fn)}, seed={seed})")
 
-    def map_rows(self, fn: Callable[..., Any], *, seed: int | None = None) -> "Sampler":
+    def map_rows(
+        self, fn: Callable[..., Any], *, seed: int | None = None, ragged: Sequence[Any] = ()
+    ) -> "Sampler":
         """Give `fn` of each row, stacked. A tuple is spread into arguments.
 
         With a `seed`, `fn` gets `rng=`: a NumPy Generator keyed by the row's epoch and place. So
-        the result is the same on any world size. All results must have one structure and type.
+        the result is the same on any world size. All results must have one structure and type,
+        and one shape but in the fields that `ragged` names by position or key.
 
         >>> from fastsampler import Dataset
         >>> Dataset(["a", "bcd"]).batch(2).map_rows(len).next_batch()
@@ -126,14 +132,65 @@ class Sampler(FrameworkSampler):
         """
         from fastsampler._transforms.random_map import MapRows
 
-        if self._pipeline.members is not None:
-            raise ValueError(
-                f"map_rows needs batches of one set of rows, got the zip {self}. "
-                "Call it on the members."
-            )
-        transform = MapRows(fn, seed, self._pipeline.count_transforms(MapRows.kind))
-        arguments = checks.arguments_text(checks.name_of(fn), seed=seed)
+        self._refuse_zip("map_rows")
+        transform = MapRows(fn, seed, self._pipeline.count_transforms(MapRows.kind), ragged)
+        arguments = checks.arguments_text(checks.name_of(fn), seed=seed, ragged=ragged or None)
         return self._anew(self._with(transform), f"map_rows({arguments})")
+
+    def pad_sequences(
+        self,
+        fill: Any,
+        *,
+        multiple: int = 1,
+        length: int | None = None,
+        side: Literal["right", "left"] = "right",
+        dtype: Any = None,
+        mask: bool = True,
+    ) -> "Sampler":
+        """Make ragged fields dense: each as wide as its longest row in the global batch.
+
+        Parameters
+        ----------
+        fill
+            The value for padding. With several ragged fields, a dict that has one for each, by
+            position or key. A field named "attention_mask" is always filled with 0.
+        multiple
+            Round the width up to this. The budget of `batch_by_length` counts the rounded width.
+        length
+            The width of every batch. A longer row is an error.
+        side
+            Where the padding goes.
+        dtype
+            Of the padded values, or a dict of dtypes by field. By default they keep theirs.
+        mask
+            Whether to add a boolean mask of the first ragged field's values: last in a tuple, and
+            "attention_mask" in a dict that has none.
+
+        >>> from fastsampler import Dataset
+        >>> tokens, mask = Dataset([[5, 6, 2], [7, 2]]).batch(2).pad_sequences(2).next_batch()
+        >>> tokens.tolist(), mask.tolist()
+        ([[5, 6, 2], [7, 2, 2]], [[True, True, True], [True, True, False]])
+        """
+        self._refuse_zip("pad_sequences")
+        self._refuse_tensors("pad_sequences")
+        padding, pipeline = Padding.checked(multiple, length, side), self._pipeline
+        reshaped = any(transform.reshapes for transform in pipeline.transforms)
+        listed = () if reshaped else listed_fields(pipeline.sources())
+        transform = Pad(
+            fill, dtype, padding, checks.flag("mask", mask), listed, pipeline.batcher.budget()
+        )
+        pipeline = self._with(transform)._replace(batcher=pipeline.batcher.before_padding(padding))
+        if isinstance(pipeline.ranks, tuple):
+            pipeline.batcher.check_shares(pipeline.order, pipeline.ranks[1])
+        arguments = checks.arguments_text(
+            repr(fill),
+            multiple=None if multiple == 1 else multiple,
+            length=length,
+            side=None if side == "right" else side,
+            dtype=dtype,
+            mask=None if mask else False,
+        )
+        return self._anew(pipeline, f"pad_sequences({arguments})")
 
     def augment(
         self,
@@ -157,8 +214,7 @@ class Sampler(FrameworkSampler):
         >>> s.augment(fs.image.RandomCrop(24), seed=0, layout="HWC->CHW").next_batch().shape
         (4, 3, 24, 24)
         """
-        if any(transform.kind == "to_torch" for transform in self._pipeline.transforms):
-            raise ValueError(f"augment must come before to_torch, got it after {self}")
+        self._refuse_tensors("augment")
         ordinal = self._pipeline.count_transforms(Augment.kind)
         transform = Augment(ops, seed, ordinal, layout, dtype, field, masks)
         name = None if transform.dtype is None else transform.dtype.name
@@ -183,7 +239,8 @@ class Sampler(FrameworkSampler):
     def to_torch(self, device: Any = None) -> "Sampler":
         """Give tensors: without a copy on the CPU, and through pinned memory to a CUDA device.
 
-        Strings pass through as lists. Any other field that cannot be a tensor is an error.
+        Strings pass through as lists. A Ragged becomes a list of tensors, and a SciPy matrix a
+        sparse CSR tensor. Any other field that cannot be a tensor is an error.
         """
         from fastsampler._transforms.tensors import tensor_transforms
 
@@ -232,6 +289,17 @@ class Sampler(FrameworkSampler):
         from fastsampler._frameworks.keras_dataset import KerasDataset
 
         return KerasDataset(self._pipeline, self._tracker, self.epoch(self.position.epoch))
+
+    def _refuse_zip(self, action: str) -> None:
+        if self._pipeline.members is not None:
+            raise ValueError(
+                f"{action} needs batches of one set of rows, got the zip {self}. "
+                "Call it on the members."
+            )
+
+    def _refuse_tensors(self, action: str) -> None:
+        if any(transform.kind == "to_torch" for transform in self._pipeline.transforms):
+            raise ValueError(f"{action} must come before to_torch, got it after {self}")
 
     def _with(self, *transforms: Transform) -> Pipeline:
         pipeline = self._pipeline._replace(transforms=(*self._pipeline.transforms, *transforms))

@@ -1,8 +1,8 @@
 """Rows that can only be read forward."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NoReturn, Self
 
 from fastsampler._base import checks, trees
 from fastsampler._base_dataset import BaseDataset
@@ -16,7 +16,8 @@ class Stream(BaseDataset):
 
     The first row sets the structure, dtypes and shapes, and the others must fit them without loss.
     Rows are copied as they come, so a generator may reuse its array. A Stream has no `len`, and
-    resuming reads it again up to the position.
+    resuming reads it again up to the position. `ragged` names, by position or key, the fields
+    whose rows differ in shape, and their batches are then `Ragged`.
 
     >>> [b.tolist() for b in Stream(lambda: range(5)).batch(2)]
     [[0, 1], [2, 3], [4]]
@@ -24,20 +25,26 @@ class Stream(BaseDataset):
 
     _table = None
 
-    def __init__(self, make_rows: Callable[[], Iterable[Any]]) -> None:
-        self._order = Yielded(_maker("make_rows", make_rows), chunked=False)
+    def __init__(
+        self, make_rows: Callable[[], Iterable[Any]], *, ragged: Sequence[Any] = ()
+    ) -> None:
+        fields = checks.fields("ragged", ragged)
+        self._order = Yielded(_maker("make_rows", make_rows), chunked=False, ragged=fields)
         self._process = os.getpid()
-        self._text = f"Stream({checks.name_of(make_rows)})"
+        self._text = f"Stream({_arguments(make_rows, ragged)})"
 
     @classmethod
-    def from_chunks(cls, make_chunks: Callable[[], Iterable[Any]]) -> Self:
+    def from_chunks(
+        cls, make_chunks: Callable[[], Iterable[Any]], *, ragged: Sequence[Any] = ()
+    ) -> Self:
         """Rows that come in blocks, such as shard files. The order does not depend on the blocks.
 
         >>> [b.tolist() for b in Stream.from_chunks(lambda: [[0, 1, 2], [], [3]]).batch(2)]
         [[0, 1], [2, 3]]
         """
-        order = Yielded(_maker("make_chunks", make_chunks), chunked=True)
-        return cls._of(None, order, f"Stream.from_chunks({checks.name_of(make_chunks)})")
+        fields = checks.fields("ragged", ragged)
+        order = Yielded(_maker("make_chunks", make_chunks), chunked=True, ragged=fields)
+        return cls._of(None, order, f"Stream.from_chunks({_arguments(make_chunks, ragged)})")
 
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
         """The rows for which `predicate` holds, asked anew each epoch.
@@ -50,7 +57,8 @@ class Stream(BaseDataset):
         batched = checks.flag("batched", batched)
         if isinstance(order, Yielded) and not order.chunked and not batched:
             # Rows are judged as they were yielded, so that malformed ones can be thrown out.
-            return self._reordered(Yielded(order.make, False, (*order.filters, predicate)), call)
+            filters = *order.filters, predicate
+            return self._reordered(Yielded(order.make, False, order.ragged, filters), call)
         return self._reordered(Filtered(order, predicate, batched), call)
 
     def shuffle(
@@ -59,9 +67,27 @@ class Stream(BaseDataset):
         """The buffered shuffle, holding `buffer_size` rows. It gives the order a Dataset's does."""
         return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
 
+    def batch_by_length(self, *_: object, **__: object) -> NoReturn:
+        """Refused: it needs every row's length beforehand."""
+        raise self._without_lengths("batch_by_length")
+
+    def pack(self, *_: object, **__: object) -> NoReturn:
+        """Refused: it needs every row's length beforehand."""
+        raise self._without_lengths("pack")
+
+    def _without_lengths(self, action: str) -> ValueError:
+        return ValueError(
+            f"{action} needs a Dataset, whose lengths are known beforehand, got {self}. Use "
+            "batch(size).pad_sequences(fill), or keep the rows in Dataset(Ragged.from_rows(rows))."
+        )
+
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
         for block in read_chunks(cursor, epoch, MAX_ROWS_AHEAD):
             yield from trees.each_row(block.chunk)
+
+
+def _arguments(make: object, ragged: Sequence[Any]) -> str:
+    return checks.arguments_text(checks.name_of(make), ragged=ragged or None)
 
 
 def _maker(name: str, make: Any) -> Callable[[], Iterable[Any]]:

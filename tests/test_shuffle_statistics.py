@@ -49,7 +49,7 @@ def test_the_buffer_has_the_distribution_of_the_plain_procedure():
 def cipher_rows(n, key, epoch, rounds):
     """The first rows of a permutation whose cipher may be weakened."""
     cursor = _core.PermutationCursor(_core.InOrderCursor(Schema(), n), key, True, 1, *rounds)
-    planner = FixedSize(2**16, "keep").open(InOrder(n), cursor, None, (0, 1))
+    planner = FixedSize(2**16, "keep").open(InOrder(n), cursor, None, (0, 1), whole=False)
     loader = Loader(planner, RangeReader([range(n)]), (), ())
     return loader.make(planner.plan(epoch, 0)).batch
 

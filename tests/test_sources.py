@@ -222,7 +222,7 @@ def test_collate_takes_rows_that_cannot_be_stacked():
         ((pd.DataFrame({"id": [2**53 + 1], "x": [0.5]}),), "'id' that would be rounded"),
         (([np.ones(2), np.ones(2, int)],), "arrays of one kind"),
         ((iter([1]),), "Stream"),
-        (([[1], [2, 3]],), "ragged"),
+        (([[1], [[2, 3]]],), "one dtype and rank"),
     ],
 )
 def test_what_is_no_source_is_refused(arrays, message):

@@ -14,6 +14,11 @@ def native_order(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
+def is_real(dtype: np.dtype[Any]) -> bool:
+    """Whether it is one of the types between which the kernels convert."""
+    return dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.isnative
+
+
 def in_native_order(array: Array) -> Array:
     return array if array.dtype.isnative else array.astype(native_order(array.dtype))
 

@@ -71,6 +71,12 @@ def function(name: str, value: Any) -> Callable[..., Any]:
     return value  # type: ignore[no-any-return]
 
 
+def fields(name: str, value: Any) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise TypeError(refusal(name, "a list or tuple of fields", value))
+    return tuple(value)
+
+
 def weights(value: Any, length: int, each: str) -> NDArray[np.float64]:
     """A private copy of one weight for each of `length` things."""
     allowed = f"{length} numbers, one for each {each}"
@@ -90,6 +96,25 @@ def weights(value: Any, length: int, each: str) -> NDArray[np.float64]:
     if not most:
         raise ValueError(f"weights must include a positive one, got {length} zeros")
     return array
+
+
+def indices(key: Any, length: int) -> NDArray[np.int64]:
+    allowed = "an integer, a slice, or a list or 1-D array of integers or booleans"
+    if isinstance(key, tuple):  # NumPy would read it as one index for each axis
+        raise TypeError(refusal("index", allowed, key))
+    array = as_array(key, "index")
+    if array.ndim != 1 or (array.dtype.kind not in "biu" and array.size):
+        raise TypeError(refusal("index", allowed, key))
+    if array.dtype.kind == "b":
+        if len(array) != length:
+            raise IndexError(f"a mask must have {length} values, one a row, got {len(array)}")
+        return np.flatnonzero(array)
+    least, most = (int(array.min()), int(array.max())) if array.size else (0, -1)
+    if least < -length or most >= length:
+        bad = least if least < -length else most
+        raise IndexError(f"index must be in {-length}..{length - 1} for {length} rows, got {bad}")
+    whole = array.astype(np.int64, copy=False)
+    return np.where(whole < 0, whole + length, whole) if least < 0 else whole
 
 
 def name_of(fn: object) -> str:

@@ -24,6 +24,13 @@ _TEXT, _SEQUENCES = (str, bytes), (list, tuple, deque)
 _PYTHON_NUMBERS = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 
 
+class UnequalRowsError(ValueError):
+    """What `as_array` raises for rows that may still make a Ragged."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} must have rows of one shape, got ragged ones"
+
+
 def as_array(value: Any, name: str) -> Array:
     """The value as an array, sharing its memory where that can be."""
     if type(value) is np.ndarray:
@@ -101,7 +108,7 @@ def _from_list(values: Sequence[Any], name: str, one_kind: bool = True) -> Array
     shape, kinds = [len(values)], set(map(type, values))
     while kinds and all(issubclass(kind, _SEQUENCES) for kind in kinds):
         if len(lengths := set(map(len, values))) > 1:
-            raise _ragged(name)
+            raise UnequalRowsError(name)
         shape.append(lengths.pop())
         values = list(itertools.chain.from_iterable(values))
         kinds = set(map(type, values))
@@ -166,7 +173,7 @@ def _from_arrays(values: Sequence[Any], name: str, one_kind: bool) -> Array:
             np.array(v, object) if isinstance(v, _TEXT) else as_array(v, name) for v in values
         ]
     if len({array.shape for array in arrays}) > 1:
-        raise _ragged(name)
+        raise UnequalRowsError(name)
     kinds = {dtype.kind for dtype in {array.dtype for array in arrays}}
     if one_kind and len(kinds) > 1 and arrays[0].ndim:
         raise ValueError(
@@ -178,13 +185,6 @@ def _from_arrays(values: Sequence[Any], name: str, one_kind: bool) -> Array:
     if not arrays[0].ndim and not kinds <= set(casting.NUMBERS):
         return libraries.as_objects(list(values))
     raise _rounded(name, f"arrays of {sorted({str(array.dtype) for array in arrays})}")
-
-
-def _ragged(name: str) -> ValueError:
-    return ValueError(
-        f"{name} must have rows of one shape, got ragged ones. Use a tuple or a dict for "
-        "several fields, and Dataset.from_items with `collate` for rows that differ."
-    )
 
 
 def _rounded(name: str, given: object) -> ValueError:

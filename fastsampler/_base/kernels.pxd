@@ -13,13 +13,18 @@ cdef extern from "base/random.h" nogil:
 cdef extern from "kernels.h" nogil:
     enum: FS_MAX_DIMS, FS_CIPHER_ROUNDS
     enum: FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE
-    enum: FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE
+    enum: FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE, FS_BAD_OFFSETS, FS_LOST_VALUE
+    enum: FS_VALUES, FS_SEGMENT_IDS, FS_POSITION_IDS
+    enum: FS_CACHE_LINE
+    int FS_NUMBER(int kind, int bytes)
 
     ctypedef struct fs_cipher:
         int64_t length
         int rounds, low_bits
         uint32_t high_radix
         uint32_t keys[FS_CIPHER_ROUNDS][2]
+
+    void fs_set_cipher(fs_cipher* cipher, int64_t length, uint64_t key, int rounds)
 
     ctypedef struct fs_part:
         int64_t first_row, base, stride
@@ -37,7 +42,37 @@ cdef extern from "kernels.h" nogil:
         int index_bits, consecutive
         ptrdiff_t count, known
         uint64_t epoch
-        int64_t first_place, offset, real
+        int64_t first_place, offset, real, width
+        const int64_t* offsets
+
+    ctypedef struct fs_ragged:
+        const char* values
+        const char* offsets
+        const uint32_t* seal
+        int64_t value_count, fixed_length
+        ptrdiff_t value_bytes
+        int offset_bytes, type
+
+    ctypedef struct fs_output:
+        char fill[FS_CACHE_LINE]
+        ptrdiff_t numbers, value_bytes
+        int type, left, field
+
+    ctypedef struct fs_run:
+        pass
+
+    ctypedef struct fs_packing:
+        const fs_array* sequences
+        int64_t width, row_count
+        const int64_t* long_rows
+        const int64_t* long_starts
+        const int64_t* group_rows
+        const int64_t* group_runs
+        ptrdiff_t long_count, group_count
+        const fs_run* runs
+        const int64_t* slots
+        uint64_t key
+        int shuffled
 
     ctypedef struct fs_instruction:
         ptrdiff_t opcode, inner_count
@@ -71,5 +106,6 @@ cdef extern from "kernels.h" nogil:
         void draw_alias(int64_t*, ptrdiff_t, const uint64_t*, int64_t, uint64_t, int64_t) nogil
         void race(double*, const double*, ptrdiff_t, uint64_t) nogil
         void exchange(char*, const int64_t*, char*, ptrdiff_t, ptrdiff_t, ptrdiff_t) nogil
-        fs_task_kernel gather, augment
+        int measure_ragged(int64_t*, int64_t*, const fs_array*, const fs_batch*) nogil
+        fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack, augment
         const fs_op* image_ops

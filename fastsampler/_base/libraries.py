@@ -82,6 +82,24 @@ def read_column(column: Any, name: str) -> Array:
     return np.asarray(column)
 
 
+def read_list_column(column: Any, name: str) -> tuple[Array, Array] | None:
+    """All the values and each row's length, of an Arrow or polars column of lists."""
+    if is_instance(getattr(column, "dtype", None), "pandas.ArrowDtype"):
+        column = sys.modules["pyarrow"].array(column)
+    if is_instance(column, "pyarrow.ChunkedArray"):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if is_instance(column, "pyarrow.ListArray", "pyarrow.LargeListArray"):
+        if column.null_count or is_instance(column, "pyarrow.MapArray"):
+            return None
+        return _arrow_column(column.flatten(), name), column.value_lengths().to_numpy()
+    if is_instance(column, "polars.Series") and column.dtype.base_type().__name__ == "List":
+        if column.null_count():
+            return None
+        lengths = column.list.len()
+        return _polars_column(column.filter(lengths > 0).explode(), name), lengths.to_numpy()
+    return None
+
+
 def as_objects(values: list[Any]) -> Array:
     """One object for each value, whatever it is."""
     return np.fromiter(values, object, len(values))

@@ -19,6 +19,7 @@ cdef class Pool:
     cdef PyObject* spares[MAX_SPARES + 1]  # a list would reallocate as it empties and fills
 
     cdef cnp.ndarray allocate(self, Py_ssize_t count)
+    cdef cnp.ndarray allocate_padded(self, Py_ssize_t count, Py_ssize_t width)
 
 
 cdef class Scratch:

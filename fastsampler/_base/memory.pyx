@@ -53,21 +53,32 @@ cdef class Pool:
             raise too_large(self, count)
         if self.holds_objects:
             return np.empty((count, *self.spec.shape), self.dtype)
-        cdef Lease lease = Lease.__new__(Lease)
-        lease.pool, lease.memory = self, memory_for(self, count)
+        return leased(self, count, &count, 1)
 
-        cdef cnp.npy_intp shape[FS_MAX_DIMS + 1]
-        shape[0] = count
-        for axis in range(self.dims):
-            shape[axis + 1] = self.shape[axis]
-        cdef char* data = cnp.PyArray_BYTES(lease.memory)
-        Py_INCREF(self.dtype)
-        cdef cnp.ndarray array = <cnp.ndarray>PyArray_NewFromDescr(
-            <PyTypeObject*>cnp.ndarray, self.dtype, self.dims + 1, shape, NULL,
-            data + (-<size_t>data) % ALIGNMENT, cnp.NPY_ARRAY_CARRAY, NULL,
-        )
-        cnp.set_array_base(array, lease)
-        return array
+    cdef cnp.ndarray allocate_padded(self, Py_ssize_t count, Py_ssize_t width):
+        """`count` sequences, each of `width` of this pool's rows."""
+        if width and count > self.max_rows // width:
+            raise too_large(self, <object>count * width)
+        cdef Py_ssize_t[2] leading = [count, width]
+        return leased(self, count * width, leading, 2)
+
+
+cdef inline cnp.ndarray leased(Pool pool, Py_ssize_t count, const Py_ssize_t* leading, int axes):
+    """An array of `count` rows, which stand along so many `leading` axes."""
+    cdef Lease lease = Lease.__new__(Lease)
+    lease.pool, lease.memory = pool, memory_for(pool, count)
+
+    cdef cnp.npy_intp shape[FS_MAX_DIMS + 1]
+    for axis in range(axes + pool.dims):
+        shape[axis] = leading[axis] if axis < axes else pool.shape[axis - axes]
+    cdef char* data = cnp.PyArray_BYTES(lease.memory)
+    Py_INCREF(pool.dtype)
+    cdef cnp.ndarray array = <cnp.ndarray>PyArray_NewFromDescr(
+        <PyTypeObject*>cnp.ndarray, pool.dtype, axes + pool.dims, shape, NULL,
+        data + (-<size_t>data) % ALIGNMENT, cnp.NPY_ARRAY_CARRAY, NULL,
+    )
+    cnp.set_array_base(array, lease)
+    return array
 
 
 cdef inline cnp.ndarray memory_for(Pool pool, Py_ssize_t count):

@@ -22,9 +22,18 @@ class FieldSpec(NamedTuple):
     shape: tuple[int | None, ...] = ()
 
     @property
+    def is_ragged(self) -> bool:
+        return None in self.shape
+
+    @property
+    def is_sequence(self) -> bool:
+        """Whether rows differ in their first axis alone, and so can be padded and packed."""
+        return self.is_ragged and None not in self.shape[1:]
+
+    @property
     def row_bytes(self) -> int:
         """The size of a row, or a cautious guess where the spec does not settle it."""
-        if self.dtype is None or None in self.shape:
+        if self.dtype is None or self.is_ragged:
             return GUESSED_ROW_BYTES
         return self.dtype.itemsize * math.prod(self.shape)  # type: ignore[arg-type]
 

@@ -38,6 +38,10 @@ class Tree(NamedTuple, Generic[T]):
         leaves = (by_number.get(number, leaf) for number, leaf in enumerate(self.leaves))
         return Tree(self.structure, tuple(leaves))
 
+    def appended(self, name: str, leaf: T) -> "Tree[T]":
+        """With one more field: last in a tuple, under `name` in a dict."""
+        return Tree(with_field(self.structure, name, None), (*self.leaves, leaf))
+
     def paths(self) -> list[Path]:
         return _paths(self.structure)
 
@@ -61,6 +65,12 @@ class Tree(NamedTuple, Generic[T]):
             path.append(key)
             node = node[key]
         return tuple(path)
+
+    def number_of(self, field: Any, argument: str = "field") -> int:
+        """Which of the leaves a key or a position names."""
+        if (path := self.find(field, argument)) not in (paths := self.paths()):
+            raise ValueError(f"{argument} must name one array in {self.sketch()}, got {field!r}")
+        return paths.index(path)
 
     def select(self, field: Any) -> "Tree[T]":
         node = self.nested()
@@ -95,6 +105,11 @@ def _sketch(structure: Any, texts: Iterator[str]) -> str:
 @functools.lru_cache(1024)
 def field_name(path: Path) -> str:
     return "field " + "".join([f"[{key!r}]" for key in path]) if path else "the data"
+
+
+def ragged_cure(path: Path) -> str:
+    field = path[0] if len(path) == 1 else path or 0
+    return f"For rows that differ in shape, pass ragged=[{field!r}]"
 
 
 def with_field(nested: Any, name: str, value: object) -> Any:

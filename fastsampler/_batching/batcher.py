@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple, TypeAlias
 
 from fastsampler._base import checks
+from fastsampler._base.trees import Path
 from fastsampler._batching.planners import Planner
 from fastsampler._core import Cursor
 from fastsampler._orders.order import Order
 from fastsampler._sources.readers import Reader
+from fastsampler._sources.sequence_array import Padding
 
 Ranks: TypeAlias = tuple[int, int]  # rank, world size
 
@@ -23,8 +25,26 @@ class Extent(NamedTuple):
 class Batcher(ABC):
     """Says which places of an order make each step."""
 
-    size: int
+    size: int  # of a global batch, or of a typical one
     remainder: str
+
+    @property
+    def fixed_size(self) -> int | None:
+        """That of every global batch but the last, if there is one."""
+        return None
+
+    @property
+    def setting(self) -> int | str:
+        """What decides the batches, other than the remainder, for a saved state to be checked."""
+        return self.size
+
+    def budget(self) -> tuple[Path, int] | None:
+        """A field, and the most tokens that a padded batch of it may have."""
+        return None
+
+    def before_padding(self, padding: Padding) -> "Batcher":
+        """The batcher that allows for this padding of its batches."""
+        return self
 
     @abstractmethod
     def extent(self, order: Order) -> Extent:
@@ -35,8 +55,13 @@ class Batcher(ABC):
         """Refuse a set-up in which some rank could get no row of a batch."""
 
     @abstractmethod
-    def open(self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks) -> Planner:
-        """A planner over the order's cursor. `selection` turns its indices into source rows."""
+    def open(
+        self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks, whole: bool
+    ) -> Planner:
+        """A planner over the order's cursor. `selection` turns its indices into source rows.
+
+        With `whole`, the plan of a share must bring that of its global batch.
+        """
 
 
 class Epochs(NamedTuple):

@@ -18,6 +18,10 @@ class FixedSize(Batcher):
         self.size = checks.integer("size", size, 1)
         self.remainder = checks.one_of("remainder", remainder, REMAINDERS)
 
+    @property
+    def fixed_size(self) -> int | None:
+        return None if self.remainder == "even" else self.size
+
     def extent(self, order: Order) -> Extent:
         if order.length is None:
             if self.remainder == "even":
@@ -44,8 +48,11 @@ class FixedSize(Batcher):
             )
 
     def open(
-        self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks
+        self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks, whole: bool
     ) -> planners.Planner:
+        if whole and ranks[1] > 1:
+            alone = self.open(order, cursor, selection, (0, 1), whole=False)
+            return planners.SharePlanner(alone, ranks, self.remainder == "pad", self.size)
         if order.streamed or (order.length is None and not order.endless):
             return planners.SequentialPlanner(cursor, selection, self, self.extent(order), ranks)
         return planners.IndexedPlanner(cursor, selection, self, self.extent(order), ranks)

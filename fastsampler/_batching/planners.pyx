@@ -264,6 +264,57 @@ def no_batch_left(rows, size):
 
 
 @cython.final
+cdef class SharePlanner(Planner):
+    """This rank's shares of the global batches that `inner` plans, each with the plan of its whole.
+
+    If it `pads`, all shares are one size: enough for `size` rows, or else for the batch's own.
+    """
+
+    cdef Planner inner
+    cdef int64_t rank, world_size, size
+    cdef bint pads
+
+    def __cinit__(self, Planner inner not None, ranks, bint pads, size):
+        self.inner, self.pads, self.size = inner, pads, size or 0
+        self.rank, self.world_size = ranks
+
+    cpdef Plan plan(self, uint64_t epoch, int64_t step):
+        cdef Plan whole = self.inner.plan(epoch, step)
+        if whole is None:
+            return None
+        cdef Sharing sharing = Sharing(self.rank, self.world_size, 0)
+        if self.pads:
+            sharing.padded_size = ((self.size or whole.share.real) - 1) // self.world_size + 1
+            pad_plan(whole, sharing.padded_size * self.world_size)
+        if self.world_size == 1:
+            return whole
+        cdef Plan plan = new_plan()
+        plan.share, plan.whole, plan.rank = whole.share, whole, self.rank
+        plan.step, plan.last = whole.step, whole.last
+        share_out(&sharing, &plan.share, whole.share.real)
+        plan.cut(whole.planned, first_planned(whole) + plan.share.offset, plan.share.count)
+        plan.share.known = plan.share.count  # the rows after are another rank's
+        if whole.streamed is not None:
+            plan.streamed = take_rows(whole.streamed, plan.share_slice)
+        return plan
+
+
+cdef inline Py_ssize_t first_planned(Plan plan) noexcept:
+    return plan.share.rows - int64_data(plan.planned.rows)
+
+
+cdef int pad_plan(Plan plan, Py_ssize_t count) except -1:
+    """Make a global batch `count` rows long, by starting it over."""
+    if count != plan.share.count:
+        places = np.arange(count) % plan.share.real
+        at = places + first_planned(plan)
+        plan.cut(planned_rows(plan.planned.indices[at], plan.planned.rows[at], count), 0, count)
+        if plan.streamed is not None:
+            plan.streamed = take_rows(plan.streamed, places)
+    return 0
+
+
+@cython.final
 cdef class ZipPlanner(Planner):
     """One step of each of several planners, whose epochs are equally long."""
 

@@ -76,13 +76,14 @@ class BaseSampler:
         """The position after the last batch handed out: plain JSON values, equal on all ranks."""
         return saved_state.save(self._identity, *self._tracker.snapshot())
 
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+    def load_state_dict(self, state: Mapping[str, Any], *, rebatch: bool = False) -> None:
         """Go on from a saved position. World size, threads and stages may have changed.
 
-        A state of another pipeline is refused, and leaves the sampler as it was.
+        A state of another pipeline is refused, and leaves the sampler as it was. With `rebatch`
+        the batch size may differ too, if the state's row is the start of a step at the new size.
         """
-        steps, endless = self._compiled.steps, self._compiled.endless
-        self._tracker.load(*saved_state.load(state, self._pipeline, self._identity, steps, endless))
+        rebatch = checks.flag("rebatch", rebatch)
+        self._tracker.load(*saved_state.load(state, self._pipeline, self._identity, rebatch))
 
     @property
     def sampler(self) -> Self:
@@ -91,9 +92,8 @@ class BaseSampler:
 
     @property
     def batch_size(self) -> int | None:
-        """The global batch size; None for a zip, and under "even", whose batches may be smaller."""
-        batcher = self._pipeline.batcher
-        return None if batcher.remainder == "even" or self._pipeline.members else batcher.size
+        """The global batch size; None for a zip, by length and under "even", which have none."""
+        return self._pipeline.batcher.fixed_size
 
     @property
     def drop_last(self) -> bool:

@@ -9,9 +9,11 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
+from fastsampler._base.ragged import Ragged
 from fastsampler._base.tree_walk import map_leaves
 from fastsampler._engine.loaders import CostGauge, Loader
 from fastsampler._engine.thread_pool import JOIN_SECONDS, ThreadPool
@@ -204,6 +206,12 @@ class BatchQueue:
 
 
 def _copies_of_streamed(plan: Plan) -> list[tuple[Plan, object]]:
+    others = plan.members or ([] if plan.whole is None else [plan.whole])
+    copies = [pair for other in others for pair in _copies_of_streamed(other)]
     if plan.streamed is not None:
-        return [(plan, map_leaves(np.copy, plan.streamed))]
-    return [pair for member in plan.members or () for pair in _copies_of_streamed(member)]
+        copies.append((plan, map_leaves(_copy_of, plan.streamed)))
+    return copies
+
+
+def _copy_of(field: Any) -> Any:
+    return field[np.arange(len(field))] if isinstance(field, Ragged) else np.copy(field)

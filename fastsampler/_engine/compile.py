@@ -7,7 +7,7 @@ from typing import Any
 from fastsampler._base.trees import Tree
 from fastsampler._batching.batcher import Ranks
 from fastsampler._batching.planners import EpochPlanner, Planner, ZipPlanner
-from fastsampler._engine import guards, processors, zipping
+from fastsampler._engine import guards, processors, whole_batches, zipping
 from fastsampler._engine import ranks as process_ranks
 from fastsampler._engine.batch_queue import BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
@@ -85,7 +85,8 @@ class CompiledPipeline:
 
     def _compile(self) -> Reader:
         """Fuse the first transforms into the sources, and part the rest at `prefetch`."""
-        prefetch, (sources, transforms) = self.pipeline.prefetch, _fused(self.pipeline)
+        prefetch = self.pipeline.prefetch
+        sources, transforms = _fused(self.pipeline, shared=self.pipeline.ranks is not None)
         after = len(self.pipeline.transforms) - prefetch.transforms if prefetch else len(transforms)
         ahead = max(0, len(transforms) - after)
         if prefetch and ahead < len(transforms) and transforms[ahead].runs_ahead:
@@ -132,18 +133,21 @@ class CompiledPipeline:
         return prefetcher
 
 
-def _fused(pipeline: Pipeline) -> tuple[Sources, list[Transform]]:
-    """The sources with the first transforms fused into them, and the transforms that are left."""
+def _fused(pipeline: Pipeline, shared: bool) -> tuple[Sources, list[Transform]]:
+    """The sources with the first transforms fused into them, and the transforms that are left.
+
+    `shared` says whether ranks may share the batches.
+    """
     sources, transforms = pipeline.sources(), list(pipeline.transforms)
     if pipeline.members is not None:
-        members = pipeline.members.map(_fused)
+        members = pipeline.members.map(lambda member: _fused(member, shared))
         sizes = [member.batcher.size for member in pipeline.members.leaves]
         sources = Tree.of(zipping.ZipSource(members.map(lambda each: each[0]), sizes))
         if any(left for _, left in members.leaves):
             transforms.insert(0, zipping.MemberTransforms(members.map(lambda each: each[1])))
     while transforms and (fused := transforms[0].fuse(sources)):
         sources, transforms = fused, transforms[1:]
-    return sources, transforms
+    return whole_batches.on_whole_batches(sources, transforms) if shared else (sources, transforms)
 
 
 def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) -> Planner:
@@ -156,7 +160,8 @@ def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) ->
         batcher.check_shares(order, ranks[1])
         schema = schemas.setdefault(order, Schema(table.index_bits) if table else Schema())
         selection = table.selection.open() if table and not table.selection.is_identity else None
-        planner = batcher.open(order, order.open(schema, ()), selection, ranks)
+        whole = any([transform.needs_whole_batch for transform in pipeline.transforms])
+        planner = batcher.open(order, order.open(schema, ()), selection, ranks, whole)
     for number, epochs in enumerate(pipeline.epochs):
         before = pipeline._replace(epochs=pipeline.epochs[:number])
         planner = EpochPlanner(planner, before.extent(), epochs)

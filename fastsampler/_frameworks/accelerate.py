@@ -3,6 +3,7 @@
 from typing import Any
 
 from fastsampler._base.callers import caller, frames_in
+from fastsampler._batching.by_length import LikeLength
 from fastsampler._engine import guards
 from fastsampler._engine.pipeline import Pipeline
 
@@ -39,6 +40,8 @@ def check_sharing(pipeline: Pipeline, world_size: int) -> None:
     # An evaluation in order is left to gather_for_metrics, which drops the repeats.
     rows, size = pipeline.order.length or 0, pipeline.batcher.size
     whole_steps = rows % (size if shard.split_batches else size * processes) == 0
+    if isinstance(pipeline.batcher, LikeLength):  # whose batches differ in size
+        raise RuntimeError(f"accelerate would repeat or lose rows of batches by length. {INSTEAD}")
     if (
         shard.even_batches
         and not (shard.drop_last or whole_steps)

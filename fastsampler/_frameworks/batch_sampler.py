@@ -138,6 +138,8 @@ def index_pipeline(pipeline: Pipeline, call: str, carries_mask: bool) -> Pipelin
         obstacle = "a Stream, whose rows have no index"
     elif any(order.kind == "mix" for order in pipeline.order.walk()):
         obstacle = "a mix"
+    elif pipeline.table.is_packed():
+        obstacle = "packed rows"
     elif pipeline.batcher.remainder == "pad" and not carries_mask:
         obstacle = 'remainder="pad" and its mask'
     elif pipeline.transforms:

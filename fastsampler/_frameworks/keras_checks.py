@@ -2,16 +2,20 @@
 
 from fastsampler._base.callers import frames_in
 from fastsampler._engine.pipeline import Pipeline
+from fastsampler._sources.source import Source
+from fastsampler._transforms.transform import Transform
 
 
 def check_fields(pipeline: Pipeline, is_tuple: bool) -> None:
     """Keras takes a tuple for (inputs, targets, weights), whatever its fields really are."""
     if not is_tuple or any(transform.reshapes for transform in pipeline.transforms):
         return
-    if added := [name for source in pipeline.sources().leaves for name in source.added]:
+    makers: tuple[Source | Transform, ...] = *pipeline.sources().leaves, *pipeline.transforms
+    if added := [name for maker in makers for name in maker.added]:
         raise ValueError(
             f"Keras would take the field {added[0]!r} for targets or weights. Leave out "
-            'with_index() and remainder="pad", or say what the fields are with `map`.'
+            'with_index() and remainder="pad", pass mask=False to pad_sequences, or say what the '
+            "fields are with `map`."
         )
 
 

@@ -4,6 +4,8 @@
 #include "image/augment.h"
 #include "orders/weights.h"
 #include "sources/gather.h"
+#include "sources/pack.h"
+#include "sources/ragged.h"
 
 const fs_kernels FS_BACKEND = {
     .draw_slots = draw_slots,
@@ -18,7 +20,12 @@ const fs_kernels FS_BACKEND = {
     .draw_alias = draw_alias,
     .race = race,
     .exchange = exchange,
+    .measure_ragged = measure_ragged,
     .gather = gather,
+    .gather_ragged = gather_ragged,
+    .pad_ragged = pad_ragged,
+    .mask_ragged = mask_ragged,
+    .pack = pack,
     .augment = augment,
     .image_ops = image_ops,
 };

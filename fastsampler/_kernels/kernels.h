@@ -1,7 +1,7 @@
 /* What a backend offers the core. Kernels trust their arguments: the core checks them. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/random.h"
 
 #define FS_MAX_DIMS 64
 #define FS_CIPHER_ROUNDS 12
@@ -14,6 +14,17 @@ typedef struct {
     uint32_t high_radix;
     uint32_t keys[FS_CIPHER_ROUNDS][2];
 } fs_cipher;
+
+FS_INLINE void fs_set_cipher(fs_cipher *cipher, int64_t length, uint64_t key, int rounds) {
+    int bits = 0;
+    while ((length - 1) >> bits) bits++;
+    cipher->length = length, cipher->rounds = rounds, cipher->low_bits = bits / 2;
+    cipher->high_radix = (uint32_t)((length - 1) >> cipher->low_bits) + 1;
+    for (int r = 0; r < rounds; r++) {
+        const uint64_t word = fs_bits(key, (uint64_t)r);
+        cipher->keys[r][0] = (uint32_t)word, cipher->keys[r][1] = (uint32_t)(word >> 32);
+    }
+}
 
 /* One array among several that stand end to end. */
 typedef struct {
@@ -42,10 +53,55 @@ typedef struct {
     int64_t first_place; /* of the global batch */
     int64_t offset;      /* of these rows in the global batch */
     int64_t real;        /* rows of the global batch; padding repeats them */
+    int64_t width;       /* to which ragged rows are padded */
+    const int64_t *offsets; /* where ragged rows go, if they are not padded */
 } fs_batch;
 
+/* A NumPy type, by the letter of its kind and its size. */
+#define FS_NUMBER(kind, bytes) ((kind) << 8 | (int)(bytes))
+
+/* Rows of different lengths. The `base` of each part of a ragged fs_array points to one of these.
+ * A value is one step along a row, and may be several numbers. */
+typedef struct {
+    const char *values, *offsets;
+    const uint32_t *seal; /* the low bits that the offsets had, if they could change */
+    int64_t value_count, fixed_length; /* of every row, if there are no offsets */
+    ptrdiff_t value_bytes;
+    int offset_bytes, type;
+} fs_ragged;
+
+enum { FS_VALUES, FS_SEGMENT_IDS, FS_POSITION_IDS };
+
+/* How ragged rows are written. */
+typedef struct {
+    char fill[FS_CACHE_LINE];
+    ptrdiff_t numbers, value_bytes; /* in one value */
+    int type, left, field;
+} fs_output;
+
+/* In each of a group of packed rows, `count` pieces of one length. All pieces of that length are
+ * a class. The group's first row has those from `place` on, and its other rows the next ones. */
+typedef struct {
+    int64_t length, count, place, class_start, class_size;
+} fs_run;
+
+/* Sequences packed into rows. The `base` of each part of a packed fs_array points to one. */
+typedef struct {
+    const fs_array *sequences;
+    int64_t width, row_count;
+    /* First come the rows that a piece of a long sequence fills: those from its start on. */
+    const int64_t *long_rows, *long_starts;
+    /* Then groups of rows that are laid out alike: the first row and the first run of each. */
+    const int64_t *group_rows, *group_runs;
+    ptrdiff_t long_count, group_count;
+    const fs_run *runs;
+    const int64_t *slots; /* the sequences that end in a shorter piece, by class */
+    uint64_t key;
+    int shuffled;
+} fs_packing;
+
 enum { FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
-enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE };
+enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE, FS_BAD_OFFSETS, FS_LOST_VALUE };
 
 /* One op of an image program, with the ops inside it. */
 typedef struct fs_instruction {
@@ -97,6 +153,8 @@ typedef struct {
     void (*race)(double *times, const double *weights, ptrdiff_t count, uint64_t key);
     void (*exchange)(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
                      ptrdiff_t count, ptrdiff_t bytes);
-    fs_task_kernel gather, augment;
+    int (*measure_ragged)(int64_t *offsets, int64_t *longest, const fs_array *array,
+                          const fs_batch *batch);
+    fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack, augment;
     const fs_op *image_ops; /* the last has no name */
 } fs_kernels;

@@ -36,6 +36,10 @@ class Order(ABC):
         """All but the seed that decides the order, for a saved state to be checked against."""
         return []
 
+    def rows_read(self, rows: int) -> int | None:
+        """The most rows that it reads of an order inside it to give so many, if there is a most."""
+        return rows + self.buffered
+
     def describe(self) -> str:
         parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))
         return f"{self.kind}({', '.join(parts)})"

@@ -54,12 +54,14 @@ class Yielded(Order):
         self,
         make: Callable[[], Iterable[Any]],
         chunked: bool,
+        ragged: tuple[Any, ...],
         filters: tuple[Callable[..., Any], ...] = (),
     ) -> None:
-        self.make, self.chunked, self.filters = make, chunked, filters
+        self.make, self.chunked, self.ragged, self.filters = make, chunked, ragged, filters
         self.name = "make_chunks" if chunked else "make_rows"
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
+        schema.declare_ragged(self.ragged)
         check = _freshness.setdefault(self, _FreshnessCheck(self.name))
         cursor_type = ChunkCursor if self.chunked else RowCursor
         return cursor_type(schema, functools.partial(self._rows, check), check.at_end)
@@ -96,8 +98,12 @@ class Filtered(Order):
         self.predicate, self.batched = predicate, batched
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
-        inner = self.inners[0].open(Schema(columns=schema.columns), mix_path)
+        inner = self.inners[0].open(unfiltered := Schema(columns=schema.columns), mix_path)
+        schema.declare_ragged(unfiltered.ragged)
         return ChunkCursor(schema, functools.partial(self._chunks, inner), inner=inner)
+
+    def rows_read(self, rows: int) -> None:
+        return None
 
     def _chunks(self, inner: Cursor, epoch: int) -> Iterator[IndexedChunk]:
         drought = None
@@ -149,6 +155,7 @@ class Gathered(Order):
 
     def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
         conversion.merge_columns(schema.columns, self.table.frame_columns)
+        schema.declare_ragged(source.ragged_fields(self.table.sources))
         inner = self.inners[0].open(Schema(), mix_path)
         return ChunkCursor(schema, functools.partial(self._chunks, inner), inner=inner)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from fastsampler._base.seeds import stage_key
@@ -41,7 +41,10 @@ class Resample(Order):
 
 
 class Mix(Order):
-    """`sizes` says how many rows each source has; Streams cannot say."""
+    """`sizes` says how many rows each source has; Streams cannot say.
+
+    `schedule` has the weights from each count of rows on. With several, all sources are endless.
+    """
 
     kind, varies = "mix", True
 
@@ -49,14 +52,14 @@ class Mix(Order):
         self,
         inners: Sequence[Order],
         sizes: Sequence[int] | None,
-        weights: Array,
+        schedule: Mapping[int, Array],
         seed: int,
         stop: str,
     ) -> None:
-        self.inners, self.weights, self.seed, self.stop = tuple(inners), weights, seed, stop
+        self.inners, self.schedule, self.seed, self.stop = tuple(inners), schedule, seed, stop
         self.sizes = sizes
         self.streamed = inners[0].streamed
-        drawn = [inner for inner, weight in zip(inners, weights, strict=True) if weight]
+        drawn = [inner for inner, weight in zip(inners, schedule[0], strict=True) if weight]
         self.endless = (any if stop == "all" else all)(inner.endless for inner in drawn)
         self.by_chance = stop == "first" or any(inner.by_chance for inner in drawn)
         lengths = [inner.length for inner in drawn if inner.length is not None]
@@ -70,7 +73,8 @@ class Mix(Order):
             offsets = [stage_key(key, "tickets", number) >> 12 for number in range(len(cursors))]
         else:
             offsets = [0, *itertools.accumulate(self.sizes[:-1])]
-        return MixCursor(cursors, offsets, self.weights, key, self.stop == "first", self.length)
+        return MixCursor(cursors, offsets, self.schedule, key, self.stop == "first", self.length)
 
     def settings(self) -> list[object]:
-        return [_digest(self.weights), f"stop {self.stop}"]
+        stages = [f"{_digest(weights)} from row {row}" for row, weights in self.schedule.items()]
+        return [" then ".join([_digest(self.schedule[0]), *stages[1:]]), f"stop {self.stop}"]

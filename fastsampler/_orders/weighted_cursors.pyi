@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Self, final
 
 from fastsampler._base.specs import Array
@@ -23,7 +23,7 @@ class MixCursor(Cursor):
         cls,
         cursors: list[Cursor],
         offsets: Sequence[int],
-        weights: Array,
+        schedule: Mapping[int, Array],
         key: int,
         stop_at_first: bool,
         length: int | None,

@@ -2,7 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
@@ -95,11 +95,17 @@ cdef class MixCursor(Cursor):
     """Draws are numbered by attempt, and one that meets a spent source gives no row. The table is
     built anew once half of its weight is spent. So the order depends neither on how rows are asked
     for nor on whether lengths are known.
+
+    The `schedule` changes the weights at some counts of attempts, which over endless sources are
+    counts of rows.
     """
 
     cdef list sources
     cdef int64_t[::1] offsets  # added to each source's indices
-    cdef double[::1] weights, live_weights
+    cdef list schedule  # (attempts, weights), in order
+    cdef Py_ssize_t next_stage
+    cdef int64_t next_change
+    cdef double[::1] live_weights
     cdef double heaviest, table_weight, spent_weight
     cdef AliasTable table  # None once the mix has ended
     cdef uint64_t key
@@ -107,21 +113,27 @@ cdef class MixCursor(Cursor):
     cdef bint stop_at_first
     cdef Scratch scratch
 
-    def __cinit__(self, list cursors, offsets, weights, uint64_t key, bint stop_at_first, length):
+    def __cinit__(self, list cursors, offsets, schedule, uint64_t key, bint stop_at_first, length):
         self.sources = [Lookahead(cursor) for cursor in cursors]
         self.schema = (<Cursor?>cursors[0]).schema
         self.length = UNKNOWN if length is None else length
-        self.offsets, self.weights = np.array(offsets, np.int64), np.array(weights, np.float64)
-        self.live_weights = self.weights.copy()
+        self.offsets, self.schedule = np.array(offsets, np.int64), list(schedule.items())
+        self.live_weights = np.array(schedule[0], np.float64)
         self.key, self.stop_at_first, self.scratch = key, stop_at_first, Scratch()
 
     cdef int begin(self, uint64_t epoch) except -1:
         for source in self.sources:
             (<Lookahead>source).begin(epoch)
-        self.attempts = 0
-        self.live_weights[:] = self.weights
-        self.build_table()
+        self.attempts = self.next_stage = 0
+        self.change_weights()
         return Cursor.begin(self, epoch)
+
+    cdef int change_weights(self) except -1:
+        self.live_weights = np.array(self.schedule[self.next_stage][1], np.float64)
+        self.next_stage += 1
+        is_last = self.next_stage == len(self.schedule)
+        self.next_change = INT64_MAX if is_last else self.schedule[self.next_stage][0]
+        return self.build_table()
 
     def passes_done(self):
         live = [source for source, weight in zip(self.sources, self.live_weights) if weight]
@@ -152,7 +164,9 @@ cdef class MixCursor(Cursor):
     cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         cdef Py_ssize_t done = 0
         while done < count and self.table is not None:
-            done += self.deal(out, at + done, count - done)
+            if self.attempts == self.next_change:
+                self.change_weights()
+            done += self.deal(out, at + done, min(count - done, self.next_change - self.attempts))
         return done
 
     cdef Py_ssize_t deal(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:

@@ -11,6 +11,7 @@ from fastsampler._base.specs import INDEX_SPEC, FieldSpec
 from fastsampler._sources import readers
 from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.readers import Reader
+from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import Source
 
 
@@ -35,7 +36,8 @@ class ArraySource(Source):
     With `window` they are contiguous, and each row is so many consecutive rows of theirs.
     """
 
-    def __init__(self, held: Sequence[HeldArray], window: int = 0) -> None:
+    def __init__(self, held: Sequence[HeldArray], window: int = 0, listed: bool = False) -> None:
+        self.listed = listed
         self.held, self.window, self.length = held, window, -max(window - 1, 0)
         stays_readable = True
         for each in held:
@@ -50,7 +52,7 @@ class ArraySource(Source):
             self.in_place = self.native and stays_readable
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ArraySource, (self.held, self.window)
+        return ArraySource, (self.held, self.window, self.listed)
 
     def open(self) -> Reader:
         arrays, checks, in_tensors = [], [], False
@@ -71,6 +73,12 @@ class ArraySource(Source):
 
     def joined(self, parts: Sequence[Self]) -> Source:
         return ArraySource([each for part in parts for each in part.held])
+
+    def sequences(self) -> list[SequenceArray] | None:
+        if not (self.in_place and self.spec.shape):
+            return None
+        arrays = [SequenceArray(each, offsets=None) for each in self.held]
+        return arrays if all(array.in_place for array in arrays) else None
 
     def windows(self, length: int, step: int) -> Source | None:
         arrays = [each.array() for each in self.held]
@@ -101,8 +109,3 @@ class ForeignSource(Source):
         if self.spec.dtype is not None:
             return super().describe()
         return f"{type(self.data).__name__}{[self.length, *self.spec.shape]}"
-
-
-class SparseSource(ForeignSource):
-    def windows(self, length: int, step: int) -> Source:
-        raise TypeError("windows need rows that can gain an axis, got a sparse matrix")

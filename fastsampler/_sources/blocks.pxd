@@ -11,6 +11,8 @@ cdef class Schema:
     cdef list names  # the path and name of each field
     cdef readonly dict columns  # their names, for each field that has come from a frame
     cdef list pools  # of the fields; None until there are any
+    cdef public tuple ragged  # the fields whose rows may differ in shape, as users name them
+    cdef list ragged_fields  # for each field a RaggedField, or None
 
 
 cdef class Block:

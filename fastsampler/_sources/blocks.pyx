@@ -11,14 +11,16 @@ from libc.string cimport memcmp, memcpy
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
 from fastsampler._base.memory cimport int64_data
 from fastsampler._base.tree_walk cimport collect, unflatten
+from fastsampler._sources.ragged_fields cimport RaggedField
 
 import numpy as np
 
 from fastsampler._base.casting import cast_exactly
 from fastsampler._base.conversion import as_stream_field, merge_columns
-from fastsampler._base.libraries import column_names
+from fastsampler._base.libraries import as_objects, column_names
+from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import INDEX_SPEC, FieldSpec
-from fastsampler._base.trees import Tree, field_name
+from fastsampler._base.trees import Tree, field_name, ragged_cure
 
 cnp.import_array()
 
@@ -33,9 +35,17 @@ cdef class Schema:
     data, less the epoch, so they are zero unless an epoch has several passes.
     """
 
-    def __cinit__(self, int index_bits=62, dict columns=None):
+    def __cinit__(self, int index_bits=62, dict columns=None, tuple ragged=()):
         self.index_bits, self.index_pool = index_bits, Pool(INDEX_SPEC)
-        self.columns = {} if columns is None else columns
+        self.columns, self.ragged = {} if columns is None else columns, ragged
+
+    def declare_ragged(self, tuple fields):
+        self.ragged += tuple([field for field in fields if field not in self.ragged])
+
+    def ragged_in(self, tree):
+        """The numbers of those of a row's or a chunk's fields that are ragged."""
+        named = {tree.number_of(field, "each of ragged") for field in self.ragged}
+        return named | {at for at, leaf in enumerate(tree.leaves) if isinstance(leaf, Ragged)}
 
 
 @cython.final
@@ -74,6 +84,9 @@ cdef class Block:
     cdef object arrays(self, Py_ssize_t count):
         """The first `count` rows, in their structure."""
         fields = self.fields if count == self.capacity else [f[:count] for f in self.fields]
+        for at, ragged in enumerate(self.schema.ragged_fields):
+            if ragged is not None:
+                fields = [*fields[:at], (<RaggedField>ragged).joined(fields[at]), *fields[at + 1:]]
         return unflatten(self.schema.structure, fields)
 
     cdef int write_row(self, Py_ssize_t at, row, bint exact) except -1:
@@ -82,6 +95,10 @@ cdef class Block:
         for field in range(len(fields)):
             value, pool = fields[field], <Pool>self.schema.pools[field]
             target = cell(self, field, at)
+            ragged = <RaggedField>self.schema.ragged_fields[field]
+            if ragged is not None:
+                self.fields[field][at] = ragged_row(ragged, value, exact)
+                continue
             if not pool.dims:
                 if write_number(target, pool.dtype, value, exact):
                     continue
@@ -160,17 +177,38 @@ cdef inline bint write_numbers(char* target, Pool pool, list values, bint exact)
     return True
 
 
+cdef cnp.ndarray ragged_row(RaggedField field, row, bint exact):
+    """A list of numbers, as a tokenizer gives, is written without an array on the way."""
+    if type(row) is not list or field.dtype is None or field.rank != 1:
+        return field.copy_of(row, exact)
+    cdef cnp.npy_intp length = len(<list>row), item = field.dtype.itemsize
+    cdef cnp.ndarray array = np.empty(length, field.dtype)
+    for at in range(length):
+        if not write_number(cnp.PyArray_BYTES(array) + at * item, field.dtype, row[at], exact):
+            return field.copy_of(row, exact)
+    return array
+
+
+cdef Pool pool_for(value, str name, int leading_dims):
+    array = as_stream_field(value, name)
+    return Pool(FieldSpec(array.dtype, array.shape[leading_dims:]))
+
+
 cdef list fields_of(Schema schema, value, int leading_dims):
     if schema.pools is None:
-        first = Tree.of(value).map(as_stream_field)
+        first = Tree.of(value)
         if not first.leaves:
             raise ValueError(f"a row must have at least one field, got {value!r}")
         names = [(path, field_name(path)) for path in first.paths()]
-        pools = [Pool(FieldSpec(a.dtype, a.shape[leading_dims:])) for a in first.leaves]
+        numbers, ragged, pools = schema.ragged_in(first), [], []
+        for at, (_, name) in enumerate(names):
+            ragged.append(RaggedField(name) if at in numbers else None)
+            pools.append(pool_for(None if at in numbers else first.leaves[at], name, leading_dims))
         structure = first.structure
         with cython.critical_section(schema):
             if schema.pools is None:  # another thread may have been quicker
-                schema.structure, schema.names, schema.pools = structure, names, pools
+                schema.structure, schema.names, schema.ragged_fields = structure, names, ragged
+                schema.pools = pools
     cdef list fields = []
     if not collect(schema.structure, value, fields):
         raise ValueError(
@@ -194,13 +232,15 @@ cdef cnp.ndarray checked_field(Schema schema, int field, value, int leading_dims
     if cnp.PyArray_CheckExact(value) and has_type(<cnp.ndarray>value, pool, leading_dims):
         return <cnp.ndarray>value
     path, name = schema.names[field]
+    if isinstance(value, Ragged):
+        raise ValueError(f"{name} must keep one shape, got {value}. {ragged_cure(path)}.")
     if columns := column_names(value):
         merge_columns(schema.columns, {path: columns})
     array = as_stream_field(value, name)
     if has_type(array, pool, leading_dims):
         return array
     if array.shape[leading_dims:] != pool.spec.shape:
-        cure = "Rows that differ in shape need Dataset.from_items with a `collate`"
+        cure = ragged_cure(path)
     elif not exact and (cast := cast_exactly(array, pool.dtype)) is not None:
         return cast
     elif array.dtype.kind == "f" and pool.dtype.kind in "biu" and np.isnan(array).any():
@@ -215,8 +255,14 @@ cdef cnp.ndarray checked_field(Schema schema, int field, value, int leading_dims
 
 cdef list checked_chunk(Schema schema, chunk, bint exact):
     """The fields of a block of rows, which must be like those before it."""
+    cdef RaggedField ragged
     fields = fields_of(schema, chunk, 1)
-    return [checked_field(schema, field, value, 1, exact) for field, value in enumerate(fields)]
+    for field, ragged in enumerate(schema.ragged_fields):
+        if ragged is None:
+            fields[field] = checked_field(schema, field, fields[field], 1, exact)
+        else:
+            fields[field] = as_objects([ragged.copy_of(row, exact) for row in fields[field]])
+    return fields
 
 
 def stack_rows(rows, Py_ssize_t count, Schema schema, bint exact=False):

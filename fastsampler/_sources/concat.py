@@ -8,14 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from fastsampler._base.casting import is_real
 from fastsampler._base.libraries import is_instance
+from fastsampler._base.ragged import Ragged, joined_rows
 from fastsampler._base.rope import Rope
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._base.tree_walk import leaves_like, unflatten
 from fastsampler._base.trees import Tree, field_name
+from fastsampler._sources import ragged
 from fastsampler._sources import source as sources
 from fastsampler._sources.items import RowSource, Stacker
 from fastsampler._sources.readers import PythonReader, Reader
+from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import RowIterator, Source, Sources
 
 
@@ -51,13 +55,26 @@ def _common_spec(name: str, specs: Sequence[FieldSpec]) -> FieldSpec:
             widens = any(kinds <= set(family) for family in ("iu", "f", "c", "UO", "SO"))
             dtype = np.result_type(common.dtype, spec.dtype) if widens else common.dtype
             fits = dtype.kind in kinds and (widens or spec.dtype == dtype)
-        if not fits or spec.shape != common.shape:
+        shape = _common_shape(common.shape, spec.shape)
+        if not fits or shape is None:
             raise ValueError(
                 f"{name} must have one dtype and row shape in all datasets, got "
                 f"{common.dtype} of shape {common.shape} and {spec.dtype} of shape {spec.shape}"
             )
-        common = FieldSpec(dtype, common.shape)
+        common = FieldSpec(dtype, shape)
     return common
+
+
+def _common_shape(
+    one: tuple[int | None, ...], other: tuple[int | None, ...]
+) -> tuple[int | None, ...] | None:
+    """Rows that happen to be of one size may join those that vary along the same axes."""
+    if one == other:
+        return one
+    if len(one) != len(other) or None not in one + other:
+        return None
+    shape = tuple(size if size == second else None for size, second in zip(one, other, strict=True))
+    return shape if None in one[1:] + other[1:] or None not in shape[1:] else None
 
 
 def _starts(lengths: Sequence[int]) -> Indices:
@@ -81,6 +98,7 @@ class ConcatSource(Source):
         self.batch_type, self.added = parts[0].batch_type, parts[0].added
         if self.spec.dtype is None and len(types := {part.batch_type for part in parts}) > 1:
             raise ValueError(f"{name} must have one type in all datasets, got {sorted(types)[:2]}")
+        self.listed = all(part.listed for part in parts)
         parts = [part for part in parts if part.length] or parts[:1]
         self.parts: Rope[Source] = Rope(
             part.parts if isinstance(part, ConcatSource) else (part,) for part in parts
@@ -91,6 +109,30 @@ class ConcatSource(Source):
             self.join_key = parts[0].join_key
         self.native = self.join_key is not None and all(part.native for part in parts)
         self.in_place = self.native and all(part.in_place for part in parts)
+        if self.spec.is_sequence:
+            self.native = all(map(self._is_read_in_place, parts))
+
+    def _is_read_in_place(self, part: Source) -> bool:
+        assert self.spec.dtype is not None
+        if part.spec.dtype != self.spec.dtype and not is_real(self.spec.dtype):
+            return False
+        return part.native if part.spec.is_sequence else part.sequences() is not None
+
+    @property
+    def row_bytes(self) -> int:
+        if self.spec.dtype is not None and not self.spec.is_ragged:
+            return self.spec.row_bytes
+        return max(part.row_bytes for part in self.parts.items())
+
+    def sequences(self) -> list[SequenceArray] | None:
+        parts = self.parts.items()
+        if self.spec.dtype is None or not all(map(self._is_read_in_place, parts)):
+            return None
+        return [array for part in parts for array in part.sequences() or ()]
+
+    def row_lengths(self, rows: Indices) -> Indices | None:
+        arrays = self.sequences() if self.spec.is_sequence else None
+        return ragged.lengths_in(arrays, rows) if arrays else super().row_lengths(rows)
 
     def windows(self, length: int, step: int) -> Source | None:
         parts = self.parts.items()
@@ -100,6 +142,8 @@ class ConcatSource(Source):
         parts = self.parts.items()
         if self.join_key is not None:
             return parts[0].joined(parts).open()
+        if self.spec.is_sequence and (arrays := self.sequences()):
+            return ragged.gathering(arrays, self.spec)
         starts = _starts([part.length for part in parts])
         reader = functools.cache(lambda number: parts[number].open())
 
@@ -110,6 +154,11 @@ class ConcatSource(Source):
             back[np.concatenate([at for _, at in groups])] = np.arange(len(rows))
             if self.spec.dtype is None:
                 return _stacked_field(pieces)[back]
+            if self.spec.is_ragged:
+                listed = [row for piece in pieces for row in piece]
+                listed = [listed[at] for at in back.tolist()]
+                rank, flat = len(self.spec.shape), not self.spec.is_sequence
+                return joined_rows(listed, "a field", self.spec.dtype, rank, flat)
             return np.concatenate(pieces, dtype=self.spec.dtype, casting="safe").take(back, axis=0)
 
         return PythonReader(read)
@@ -127,9 +176,10 @@ class RowConcatSource(RowSource):
         )
         self.length = sum(part.leaves[0].length for part in parts)
         self.thread_safe = all(source.thread_safe for part in parts for source in part.leaves)
+        self.ragged = tuple(dict.fromkeys(f for part in parts for f in sources.ragged_fields(part)))
 
     def open(self) -> Reader:
-        return PythonReader(Stacker(self.open_rows(), self.example))
+        return PythonReader(Stacker(self.open_rows(), self))
 
     def open_rows(self) -> RowIterator:
         parts = self.parts.items()
@@ -151,6 +201,8 @@ def stacked(batches: Sequence[object]) -> Any:
 
 
 def _stacked_field(fields: Sequence[Any]) -> Any:
+    if isinstance(fields[0], Ragged):
+        return joined_rows([row for field in fields for row in field], "a field")
     if len(types := {(type(f).__name__, str(f.dtype), tuple(f.shape[1:])) for f in fields}) > 1:
         raise ValueError(f"a field must have one type in all datasets, got {sorted(types)[:2]}")
     if is_instance(fields[0], "torch.Tensor"):

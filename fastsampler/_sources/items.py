@@ -29,13 +29,13 @@ class RowSource(Source):
 
 
 class Stacker:
-    """Gives the batch of some rows, in the types of the row `example`."""
+    """Gives the batch of some rows, in the types of the source's example."""
 
     schema: Schema | None = None
 
-    def __init__(self, rows_at: RowIterator, example: int) -> None:
-        self.rows_at, self.example, self.learning = rows_at, example, ReaderLock.of(self)
-        self.begun = False
+    def __init__(self, rows_at: RowIterator, source: RowSource) -> None:
+        self.rows_at, self.example, self.ragged = rows_at, source.example, source.ragged
+        self.learning, self.begun = ReaderLock.of(self), False
 
     def __call__(self, rows: Indices) -> Any:
         items = self.rows_at(rows)
@@ -49,7 +49,7 @@ class Stacker:
         return stack_rows(items, len(rows), self.schema)
 
     def _learn(self, items: Iterator[Any], start_with_example: bool) -> Iterator[Any]:
-        self.begun, schema = True, Schema()
+        self.begun, schema = True, Schema(ragged=self.ragged)
         try:
             example = next(items if start_with_example else self.rows_at(np.array([self.example])))
             stack_rows(iter([example]), 1, schema)
@@ -64,12 +64,15 @@ class ItemSource(RowSource):
 
     thread_safe = False
 
-    def __init__(self, items: Any, collate: Callable[[list[Any]], Any] | None) -> None:
+    def __init__(
+        self, items: Any, collate: Callable[[list[Any]], Any] | None, ragged: tuple[Any, ...]
+    ) -> None:
+        self.ragged = ragged
         self.items, self.collate, self.length = items, collate, len(items)
         self.collated, self.in_bulk = collate is not None, reads_in_bulk(type(items))
 
     def open(self) -> Reader:
-        lock, stack = ReaderLock.of(self.items), Stacker(self._items_at, self.example)
+        lock, stack = ReaderLock.of(self.items), Stacker(self._items_at, self)
 
         def read(rows: Indices) -> Any:
             with lock.held():

@@ -33,6 +33,7 @@ cdef class Plan:
     cdef PlannedRows planned
     cdef public object streamed  # a Stream's rows, which are already arrays
     cdef readonly list members  # for a zip, the plan of each
+    cdef readonly Plan whole  # of the global batch, where a stage needs more than the share
     cdef bint deferring  # whether tasks are put in `job` for a worker, or run at once
     cdef Job job
     cdef object inputs  # what the tasks read, if nothing else keeps it alive

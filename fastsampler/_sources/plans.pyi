@@ -9,4 +9,7 @@ class Plan:
     streamed: Any
     epoch: int
     members: list[Plan]
+    whole: Plan | None
+    share_slice: slice
+    real_rows: int
     def places(self) -> list[int]: ...

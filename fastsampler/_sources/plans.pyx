@@ -5,7 +5,9 @@ from cpython.exc cimport PyErr_CheckSignals
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 
 from fastsampler._base.backend cimport LONG_BYTES, kernels, release_gil_for, restore_gil
-from fastsampler._base.kernels cimport FS_NO_MEMORY, FS_OK, FS_OUT_OF_RANGE
+from fastsampler._base.kernels cimport (
+    FS_BAD_OFFSETS, FS_LOST_VALUE, FS_NO_MEMORY, FS_OK, FS_OUT_OF_RANGE
+)
 from fastsampler._base.memory cimport int64_data
 
 cnp.import_array()
@@ -39,6 +41,16 @@ cdef class Plan:
     def epoch(self):
         """Like `step`, as `batch` counts it: before any `repeat` or `steps_per_epoch`."""
         return self.share.epoch
+
+    @property
+    def share_slice(self):
+        """Where this rank's rows stand in the global batch."""
+        return slice(self.share.offset, self.share.offset + self.share.count)
+
+    @property
+    def real_rows(self):
+        """How many rows the global batch has, less any padding."""
+        return self.share.real
 
     def places(self):
         """Where each row stands in its epoch. A row of padding has the place of its original."""
@@ -96,6 +108,8 @@ cdef int run_slice(PendingTask* pending) noexcept nogil:
     batch.rows += count
     batch.indices += count
     batch.offset += count
+    if batch.offsets:
+        batch.offsets += count
     batch.known -= count
     batch.count = left - count
     return status
@@ -118,5 +132,15 @@ cdef int raise_for(int status) except -1:
             "got a value outside that. Pass uint8 images, or divide by 255."
         )
     if status == FS_NO_MEMORY:
-        raise MemoryError("augment has no room for its working image")
+        raise MemoryError("there is no room for a batch, or for augment's working image")
+    if status == FS_BAD_OFFSETS:
+        raise ValueError(
+            "offsets must stay as they were when the Dataset was made, got some that have changed. "
+            "Make a new Dataset of the new rows."
+        )
+    if status == FS_LOST_VALUE:
+        raise ValueError(
+            "dtype must hold every value of the sequences, got one that it would wrap, cut or "
+            "overflow. Use a wider dtype, or leave it out."
+        )
     return 0

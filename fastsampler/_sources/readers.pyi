@@ -53,3 +53,16 @@ class StreamReader(Reader): ...
 @final
 class ZipReader(Reader):
     def __new__(cls, structure: object, readers: list[Reader]) -> Self: ...
+
+@final
+class WholeBatchReader(Reader):
+    def __new__(cls, inner: Reader) -> Self: ...
+
+@final
+class RenewedReader(Reader):
+    def __new__(
+        cls,
+        owners: Sequence[object],
+        arrays_of: Callable[[Any], Iterable[Array]],
+        open: Callable[[], Reader],
+    ) -> Self: ...

@@ -234,3 +234,41 @@ cdef class ZipReader(Reader):
             for number in range(member.job.task_count):
                 plan.submit(&member.job.tasks[number].task, &member.job.tasks[number].batch)
         return unflatten(self.structure, parts)
+
+
+@cython.final
+cdef class WholeBatchReader(Reader):
+    """Reads the global batch, and not only this rank's share."""
+
+    cdef Reader inner
+
+    def __cinit__(self, Reader inner not None):
+        self.inner = inner
+
+    cdef object read(self, Plan plan):
+        return self.inner.read(plan if plan.whole is None else plan.whole)
+
+
+@cython.final
+cdef class RenewedReader(Reader):
+    """Reads with `open()`, and opens anew once `arrays_of` one of the `owners` gives other arrays."""
+
+    cdef object owners, arrays_of, open
+    cdef tuple opened  # a reader, and the arrays that it reads
+    cdef int64_t next_check
+
+    def __cinit__(self, owners, arrays_of, open):
+        self.owners, self.arrays_of, self.open, self.opened = owners, arrays_of, open, (None, [])
+
+    cdef object read(self, Plan plan):
+        with cython.critical_section(self):
+            reader, known = self.opened
+        if reader is None or perf_counter_ns() >= self.next_check:
+            arrays = [array for owner in self.owners for array in self.arrays_of(owner)]
+            if reader is None or any([now is not then for now, then in zip(arrays, known)]):
+                reader = self.open()
+                with cython.critical_section(self):
+                    self.opened = reader, arrays
+            self.next_check = perf_counter_ns() + (len(self.owners) - 1) * NANOSECONDS_BETWEEN_CHECKS
+        plan.inputs = plan.inputs, reader
+        return (<Reader?>reader).read(plan)

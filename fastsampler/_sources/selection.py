@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fastsampler._base import checks, conversion
+from fastsampler._base import checks
 from fastsampler._base.rope import Rope
 from fastsampler._base.specs import INDEX_SPEC, Indices
 from fastsampler._sources.readers import ArrayReader, RangeReader, Reader, TreeReader
@@ -78,7 +78,7 @@ class Selection:
 
     def subset(self, key: Any) -> "Selection":
         if not isinstance(key, slice):
-            return Selection.of(self.at(checked_indices(key, self.length)))
+            return Selection.of(self.at(checks.indices(key, self.length)))
         if self.as_range is not None:
             return Selection((self.as_range[key],))
         wanted, pieces, start = range(self.length)[key], [], 0
@@ -186,22 +186,3 @@ def _checksum(arrays: Iterable[Indices]) -> str:
     for array in arrays:
         checksum = zlib.crc32(np.ascontiguousarray(array, "<i8").data, checksum)
     return f"crc32 {checksum:08x}"
-
-
-def checked_indices(key: Any, length: int) -> Indices:
-    allowed = "an integer, a slice, or a list or 1-D array of integers or booleans"
-    if isinstance(key, tuple):  # NumPy would read it as one index for each axis
-        raise TypeError(checks.refusal("index", allowed, key))
-    array = conversion.as_array(key, "index")
-    if array.ndim != 1 or (array.dtype.kind not in "biu" and array.size):
-        raise TypeError(checks.refusal("index", allowed, key))
-    if array.dtype.kind == "b":
-        if len(array) != length:
-            raise IndexError(f"a mask must have {length} values, one a row, got {len(array)}")
-        return np.flatnonzero(array)
-    least, most = (int(array.min()), int(array.max())) if array.size else (0, -1)
-    if least < -length or most >= length:
-        bad = least if least < -length else most
-        raise IndexError(f"index must be in {-length}..{length - 1} for {length} rows, got {bad}")
-    indices = array.astype(np.int64, copy=False)
-    return np.where(indices < 0, indices + length, indices) if least < 0 else indices

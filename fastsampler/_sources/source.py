@@ -5,10 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
+import numpy as np
+
 from fastsampler._base import checks, tree_walk, trees
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._base.trees import Tree
 from fastsampler._sources.readers import Reader, TreeReader
+from fastsampler._sources.sequence_array import SequenceArray
 
 RowIterator: TypeAlias = Callable[[Indices], Iterator[Any]]
 
@@ -30,15 +33,28 @@ class Source(ABC):
     thread_safe = True  # whether several threads may read at once
     native = False  # whether reading leaves all but a moment's work to native tasks
     in_place = False  # whether its reader is an ArrayReader, whose rows other kernels may read
+    listed = False  # whether it came as a list of rows, which may be of one length only by chance
+    ragged: tuple[Any, ...] = ()  # in a nested source, the fields whose rows may differ in shape
     join_key: Hashable | None = None  # equal for sources that `joined` can make into one
 
     @abstractmethod
     def open(self) -> Reader:
         """A reader, which owns any handles, locks and caches."""
 
-    def row_lengths(self) -> Indices | None:
-        """The length of each row, if the first axis of `spec` varies."""
+    @property
+    def row_bytes(self) -> int:
+        """The size of a typical row, to size blocks and queues by."""
+        return self.spec.row_bytes
+
+    def sequences(self) -> list[SequenceArray] | None:
+        """The arrays, end to end, in which kernels can read its rows as sequences, if they can."""
         return None
+
+    def row_lengths(self, rows: Indices) -> Indices | None:
+        """The length of the first axis of each of `rows`, if that is known without reading them."""
+        if not self.spec.shape or self.spec.shape[0] is None:
+            return None
+        return np.full(len(rows), self.spec.shape[0])
 
     def chunk_bounds(self) -> Sequence[int] | None:
         """The first row of each chunk, if rows are stored in chunks that are read whole."""
@@ -90,6 +106,7 @@ class AppendedSource(Source):
         self.inner, self.name, self.extra = inner, name, extra
         self.collated, self.thread_safe = inner.collated, inner.thread_safe
         self.length, self.added = inner.length, (*inner.added, name)
+        self.ragged = inner.ragged
 
     def open(self) -> Reader:
         return TreeReader((self.inner.open(), self.extra.open()), self._append)
@@ -130,14 +147,22 @@ def is_nested(sources: Sources) -> bool:
 
 
 def row_bytes(sources: Sources) -> int:
-    return sum(source.spec.row_bytes for source in sources.leaves)
+    return sum(source.row_bytes for source in sources.leaves)
+
+
+def ragged_fields(sources: Sources) -> tuple[Any, ...]:
+    """The fields whose rows may differ in shape, as `ragged=` takes them."""
+    if is_nested(sources):
+        return sources.leaves[0].ragged
+    fields = zip(sources.paths(), sources.leaves, strict=True)
+    return tuple(path or 0 for path, source in fields if source.spec.is_ragged)
 
 
 def with_field(sources: Sources, name: str, extra: Source) -> Sources:
     extra.added = (name,)
     if is_nested(sources):
         return Tree.of(AppendedSource(sources.leaves[0], name, extra))
-    return Tree.of(trees.with_field(sources.nested(), name, extra))
+    return sources.appended(name, extra)
 
 
 def refuse_collate(sources: Sources, action: str) -> None:

@@ -36,6 +36,7 @@ class Segment(NamedTuple):
     origin: object  # shared by all that one `Dataset(...)` call gave rise to
     before: int = 0  # how far a window reaches from its row
     after: int = 0
+    packing: str = ""  # what the rows hold, if they are packed
 
 
 class Table(NamedTuple):
@@ -47,9 +48,11 @@ class Table(NamedTuple):
     frame_columns: FrameColumns
 
     @classmethod
-    def whole(cls, sources: Sources, columns: FrameColumns | None = None) -> "Table":
+    def whole(
+        cls, sources: Sources, columns: FrameColumns | None = None, packing: str = ""
+    ) -> "Table":
         length = sources.leaves[0].length
-        segments = Rope([(Segment(length, object()),)])
+        segments = Rope([(Segment(length, object(), packing=packing),)])
         return cls(sources, Selection((range(length),)), segments, columns or {})
 
     @property
@@ -88,7 +91,8 @@ class Table(NamedTuple):
         after = max(segment.after for segment in segments) + max(reach, 0)
         # Windows may span segments, and are then compared only with each other.
         origin = segments[0].origin if len(segments) == 1 else object()
-        segment = Segment(self.source_length - max(reach, 0), origin, before, after)
+        packing = "".join(segment.packing for segment in segments)
+        segment = Segment(self.source_length - max(reach, 0), origin, before, after, packing)
         return self._replace(
             sources=self.sources.map(lambda source: windows.windows_of(source, length, step)),
             selection=Selection((rows[: len(rows) - length + 1 : stride],)),
@@ -105,6 +109,9 @@ class Table(NamedTuple):
 
     def has_windows(self) -> bool:
         return any(segment.before or segment.after for segment in self.segments.items())
+
+    def is_packed(self) -> bool:
+        return any(segment.packing for segment in self.segments.items())
 
     def rows_share_data(self) -> bool:
         rows, segments = self.selection.as_range, self.segments.items()
@@ -128,13 +135,15 @@ class Table(NamedTuple):
     def fingerprint(self) -> str:
         """Which rows these are, for a saved state to be checked against."""
         segments = self.segments.items()
+        packings = "".join([f"; {segment.packing}" for segment in segments if segment.packing])
+        rows = self.selection.fingerprint + packings
         if len(segments) == 1 and not self.has_windows():
-            return self.selection.fingerprint
+            return rows
         starts = itertools.accumulate([segment.length for segment in segments], initial=0)
         layout = " ".join(
             f"{at}-{s.before}+{s.after}" for at, s in zip(starts, segments, strict=False)
         )
-        return f"{self.selection.fingerprint}; parts and windows {zlib.crc32(layout.encode()):08x}"
+        return f"{rows}; parts and windows {zlib.crc32(layout.encode()):08x}"
 
     def typed_sources(self) -> Sources:
         """The sources, with any that must learn their types from a row told to use our first."""
@@ -154,9 +163,9 @@ class Table(NamedTuple):
         rows_at, selection = open_all_rows(self.typed_sources()), self.selection.open()
         return lambda indices: rows_at(selection.take(indices))
 
-    def blocks(self) -> Iterator[Indices]:
+    def blocks(self, size: int | None = None) -> Iterator[Indices]:
         """All indices, a block at a time."""
-        size, length = self.block_rows(), self.selection.length
+        size, length = size or self.block_rows(), self.selection.length
         return (np.arange(start, min(start + size, length)) for start in range(0, length, size))
 
     def column(self, field: Any) -> Any:

@@ -11,6 +11,8 @@ from fastsampler._sources.source import Source
 
 
 def windows_of(source: Source, length: int, step: int) -> Source:
+    if source.spec.is_ragged or source.ragged:
+        raise TypeError("windows need rows of one shape, got ragged ones. Take them of the values.")
     return source.windows(length, step) or WindowSource(source, length, step)
 
 

@@ -17,7 +17,7 @@ from fastsampler._transforms.transform import Apply, Transform
 
 
 class RandomMap(Transform):
-    kind, random, reshapes = "random_map", True, True
+    kind, random, reshapes, sees_a_share = "random_map", True, True, True
 
     def __init__(self, fn: Callable[..., Any], seed: int, ordinal: int) -> None:
         self.key = seeds.stage_key(checks.seed(seed), self.kind, ordinal)
@@ -34,12 +34,13 @@ class RandomMap(Transform):
 class MapRows(Transform):
     kind, reshapes = "map_rows", True
 
-    def __init__(self, fn: Callable[..., Any], seed: int | None, ordinal: int) -> None:
+    def __init__(self, fn: Callable[..., Any], seed: int | None, ordinal: int, ragged: Any) -> None:
+        self.ragged = checks.fields("ragged", ragged)
         self.fn, self.random = checks.function("fn", fn), seed is not None
         self.key = 0 if seed is None else seeds.stage_key(checks.seed(seed), self.kind, ordinal)
 
     def open(self) -> Apply:
-        return functools.partial(self._apply, Schema())
+        return functools.partial(self._apply, Schema(ragged=self.ragged))
 
     def _apply(self, schema: Schema, batch: object, plan: Plan) -> Any:
         rows, places, epoch = list(trees.each_row(batch)), plan.places(), plan.epoch

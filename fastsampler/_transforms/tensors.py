@@ -8,6 +8,8 @@ import numpy as np
 import torch
 
 from fastsampler._base import checks
+from fastsampler._base.libraries import is_instance
+from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import Array
 from fastsampler._base.tree_walk import map_leaves, map_plain_arrays, unflatten
 from fastsampler._base.trees import Path, Tree, field_name
@@ -56,7 +58,7 @@ class ToDevice(Transform):
         return lambda batch, _: _map_tensors(move, batch)
 
     def _moved(self, copy_stream: Callable[[Any], Any], tensor: Any) -> Any:
-        if self.device.type != "cuda" or tensor.device.type != "cpu":
+        if self.device.type != "cuda" or not _is_dense_on_cpu(tensor):
             return tensor.to(self.device)
         compute = torch.cuda.current_stream(self.device)
         with torch.cuda.stream(copy_stream(compute.device)):
@@ -66,8 +68,12 @@ class ToDevice(Transform):
         return moved
 
 
+def _is_dense_on_cpu(tensor: Any) -> bool:
+    return bool(tensor.device.type == "cpu" and tensor.layout == torch.strided)
+
+
 def _pinned(tensor: Any) -> Any:
-    if tensor.device.type != "cpu":
+    if not _is_dense_on_cpu(tensor):
         return tensor
     # torch keeps pinned memory of its own from reuse until the copies that read it are done.
     pinned = torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu", pin_memory=True)
@@ -98,9 +104,28 @@ def _converted(value: Any, path: Path) -> Any:
         return unflatten(tree.structure, [_converted(leaf, path + at) for leaf, at in fields])
     if value is None or isinstance(value, str | bytes | torch.Tensor):
         return value
+    if isinstance(value, Ragged):
+        return _as_rows(value, path)
+    if is_instance(value, "scipy.sparse.sparray", "scipy.sparse.spmatrix") and value.ndim == 2:
+        return _as_sparse(value.tocsr(), path)
     if isinstance(value, np.ndarray) and _holds_strings(value):
         return value.tolist()
     return _as_tensor(value, path)
+
+
+def _as_rows(ragged: Ragged, path: Path) -> list[Any]:
+    if isinstance(values := _converted(ragged.values, path), list):  # strings
+        return ragged.tolist()
+    plain = Ragged._of(values.numpy(), ragged.offsets, ragged._shapes)
+    return list(map(torch.from_numpy, plain))
+
+
+def _as_sparse(matrix: Any, path: Path) -> Any:
+    if not matrix.has_canonical_format:  # torch relies on columns that ascend
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    parts = [_as_tensor(part, path) for part in (matrix.indptr, matrix.indices, matrix.data)]
+    return torch.sparse_csr_tensor(*parts, matrix.shape, device="cpu", check_invariants=False)
 
 
 def _holds_strings(array: Array) -> bool:

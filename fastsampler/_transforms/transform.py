@@ -23,6 +23,9 @@ class Transform(ABC):
     kind: str  # transforms of one kind are numbered, so that one seed serves them all
     random = False
     reshapes = False  # whether it may give other fields than it was given
+    added: tuple[str, ...] = ()  # the names of any fields that it adds
+    sees_a_share = False  # whether its result depends on how the ranks have cut the batch
+    needs_whole_batch = False  # whether it must know the other ranks' rows too
     on_consumer = False  # whether it belongs on the loop's own thread when it comes last
     runs_ahead = False  # whether to run it ahead even if it is written just after `prefetch`
 
@@ -40,7 +43,7 @@ class Transform(ABC):
 
 
 class Map(Transform):
-    kind, reshapes = "map", True
+    kind, reshapes, sees_a_share = "map", True, True
 
     def __init__(self, fn: Callable[..., Any]) -> None:
         self.fn = checks.function("fn", fn)

@@ -40,9 +40,7 @@ class Augment(Transform):
         self.key = 0 if seed is None else seeds.stage_key(checks.seed(seed), self.kind, ordinal)
         self.layout = None if layout is None else checks.one_of("layout", layout, _compiler.LAYOUTS)
         self.dtype = None if dtype is None else _pixel_type(dtype)
-        if not isinstance(masks, list | tuple):
-            raise TypeError(checks.refusal("masks", "a list or tuple of fields", masks))
-        self.field, self.masks = field, tuple(masks)
+        self.field, self.masks = field, checks.fields("masks", masks)
         # Ops in an order that no image could pass are refused now, whatever the images are.
         self.ops._check_units(normalised=False, white=None)
 

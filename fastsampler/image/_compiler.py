@@ -82,7 +82,7 @@ def _read_shape(
 ) -> tuple[tuple[int, int, int], list[int]]:
     """The axes of the channels, rows and columns, and their sizes."""
     shape = cast(tuple[int, ...], given.shape)
-    if len(shape) not in (2, 3) or 0 in shape:
+    if len(shape) not in (2, 3) or 0 in shape or given.is_ragged:
         raise ValueError(
             f"{name} must have rows of shape (H, W), (H, W, C) or (C, H, W) to augment, got {shape}"
         )

@@ -1,4 +1,6 @@
 /* Permutations, and the slots of the shuffle buffer. */
+#pragma once
+
 #include "base/random.h"
 #include "kernels.h"
 

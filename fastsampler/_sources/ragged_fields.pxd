@@ -1,0 +1,10 @@
+cimport numpy as cnp
+
+
+cdef class RaggedField:
+    cdef str name
+    cdef cnp.dtype dtype  # None until a row has shown it
+    cdef int rank
+
+    cdef cnp.ndarray copy_of(self, row, bint exact)
+    cdef object joined(self, cnp.ndarray rows)
