@@ -27,11 +27,14 @@ class Delivery:
     steps: int = 0
     types: set[tuple[str, ...]] = field(default_factory=set)
     digest: int = 0
+    padding_percent: float | None = None
     # Mean squares of the first field's first rows. They catch a forgotten normalisation.
     powers: list[float] = field(default_factory=list)
 
 
 def summarise(batches: Batches, same: Same) -> Delivery:
+    if same == "tokens":
+        return _summarise_tokens(batches)
     delivery = Delivery()
     for steps, fields in _blocks(batches):
         delivery.rows += len(fields[0])
@@ -46,12 +49,29 @@ def summarise(batches: Batches, same: Same) -> Delivery:
     return delivery
 
 
+def _summarise_tokens(batches: Batches) -> Delivery:
+    delivery, tokens, cells = Delivery(), 0, 0
+    for batch in batches:
+        sparse = hasattr(batch, "indptr")
+        values = batch.data if sparse else _copy_fields(batch)[0]
+        delivery.rows += batch.shape[0] if sparse else len(values)
+        delivery.steps += 1
+        delivery.types.add((values.dtype.name,))
+        delivery.digest += _digest([values[values != 0]])
+        tokens, cells = tokens + int(np.count_nonzero(values)), cells + values.size
+    delivery.digest %= 2**64
+    delivery.padding_percent = 100 * (1 - tokens / cells)
+    return delivery
+
+
 def require_same(deliveries: Mapping[str, Delivery]) -> None:
-    ours = deliveries[OURS]
+    ours, compared = deliveries[OURS], ["rows", "types", "digest"]
+    if ours.padding_percent is not None:  # the same tokens may be packed into more rows or fewer
+        compared.remove("rows")
     for name, theirs in deliveries.items():
         if library(name) in YARDSTICKS:
             continue
-        for what in ("rows", "types", "digest"):
+        for what in compared:
             if (given := getattr(theirs, what)) != (expected := getattr(ours, what)):
                 raise MismatchError(f"{name} delivered {what} {given}, {OURS} {expected}")
         if ours.powers and not 0.7 < np.mean(theirs.powers) / np.mean(ours.powers) < 1.4:

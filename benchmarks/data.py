@@ -55,6 +55,16 @@ class Data:
         rows = int((1 if self.quick else megabytes) * 1e6) // math.prod(shape)
         return with_ids(noise(self.rows(rows), *shape))
 
+    def lengths(self, rows: int, median: int, longest: int) -> np.ndarray:
+        """Log-normal, as those of sentences and documents roughly are."""
+        drawn = np.random.default_rng(median).lognormal(math.log(median), 0.8, self.rows(rows))
+        return drawn.round().astype(np.int64).clip(1, longest)
+
+    def sequences(self, rows: int, median: int, longest: int) -> fs.Ragged:
+        """Of uint16 tokens, none of which is 0, so that the check can tell them from padding."""
+        offsets = np.append(0, self.lengths(rows, median, longest).cumsum())
+        return fs.Ragged(noise(int(offsets[-1]), dtype=np.uint16) | 1, offsets)
+
     @cached_property
     def mnist(self) -> Pair:
         return self._training_set("mnist", 60_000, (28, 28))

@@ -5,7 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import checking, memory, timing
-from .workload import OURS, Batches, Faster, Smaller, Unit, Workload, is_peer, library
+from .workload import (
+    OURS,
+    Batches,
+    Faster,
+    LessPadding,
+    Smaller,
+    Target,
+    Under,
+    Unit,
+    Workload,
+    is_peer,
+    library,
+)
 
 _PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0}
 
@@ -17,6 +29,7 @@ class Score:
     best: float
     runs: list[float]
     peak_mb: float | None
+    padding_percent: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,13 +67,12 @@ def measure(
     scores = {}
     for contender, seconds in timing.interleave(timers, rounds, run_seconds).items():
         runs = [run * _scale(workload.unit, deliveries[contender]) for run in seconds]
-        scores[contender] = Score(min(runs), runs, peaks[contender])
+        scores[contender] = Score(
+            min(runs), runs, peaks[contender], deliveries[contender].padding_percent
+        )
 
     fastest, ratio = _fastest(scores, is_peer)
-    verdicts = [
-        _judge_speed(target, scores) if isinstance(target, Faster) else _judge_size(target, scores)
-        for target in workload.targets
-    ]
+    verdicts = [_judge(target, scores) for target in workload.targets]
     return Result(name, workload.unit, scores, fastest, ratio, verdicts)
 
 
@@ -80,6 +92,16 @@ def _fastest(
 ) -> tuple[str, float] | tuple[None, None]:
     name = min(filter(counts, scores), key=lambda name: scores[name].best, default=None)
     return (None, None) if name is None else (name, scores[name].best / scores[OURS].best)
+
+
+def _judge(target: Target, scores: dict[str, Score]) -> Verdict:
+    ours = scores[OURS]
+    if isinstance(target, Under):
+        return Verdict(f"under {target.limit:,g}", ours.best, ours.best < target.limit)
+    if isinstance(target, LessPadding):
+        share = ours.padding_percent or 0
+        return Verdict(f"under {target.percent:g}% padding", share, share < target.percent)
+    return (_judge_speed if isinstance(target, Faster) else _judge_size)(target, scores)
 
 
 def _judge_speed(target: Faster, scores: dict[str, Score]) -> Verdict:

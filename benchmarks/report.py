@@ -27,6 +27,8 @@ def details(results: Sequence[Result]) -> str:
         for place, (name, score) in enumerate(ranked):
             ratio = score.best / result.scores[OURS].best
             title = "" if place else f"{result.name} ({result.unit})"
+            if score.padding_percent:
+                name += f" ({number(score.padding_percent)}% padding)"
             rows.append([title, name, number(score.best), _ratio(ratio), _size(score.peak_mb)])
     return _table(["Workload", "Contender", "Time", f"Over {OURS}'s", "Peak MB"], rows)
 

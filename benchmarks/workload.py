@@ -16,8 +16,9 @@ OURS = "fastsampler"
 YARDSTICKS = ("floor", "baseline")
 
 # What must agree beyond row count, shapes and dtypes: every byte, the last field (row ids), or
-# nothing more, where contenders draw different rows. "nothing" compares nothing at all.
-Same = Literal["rows", "ids", "shapes", "nothing"]
+# nothing more, where contenders draw different rows. "nothing" compares nothing at all, and
+# "tokens" only the values of the first field that are not 0, however they are laid out.
+Same = Literal["rows", "ids", "shapes", "tokens", "nothing"]
 Unit = Literal["ns/row", "us/step", "us/call", "ms/call", "s/run"]
 
 
@@ -56,9 +57,26 @@ class Smaller:
 
 
 @dataclass(frozen=True)
+class Under:
+    """A time below `limit`, in the workload's unit."""
+
+    limit: float
+
+
+@dataclass(frozen=True)
+class LessPadding:
+    """Under so many `percent` of the first field are padding."""
+
+    percent: float
+
+
+Target = Faster | Smaller | Under | LessPadding
+
+
+@dataclass(frozen=True)
 class Workload:
     contenders: Contenders
-    targets: Sequence[Faster | Smaller] = (Faster(1),)
+    targets: Sequence[Target] = (Faster(1),)
     same: Same = "rows"
     unit: Unit = "ns/row"
     timer: Callable[[Batches], float] = timing.epoch_seconds
@@ -66,6 +84,6 @@ class Workload:
     needs: str = "numpy"
 
 
-def per_row_about_equal(contenders: Contenders, *more: Faster | Smaller) -> Workload:
+def per_row_about_equal(contenders: Contenders, *more: Target) -> Workload:
     """A workload whose time per row may be at most 1.5 times its baseline's."""
     return Workload(contenders, [Faster(1 / 1.5, "baseline"), *more], same="shapes")

@@ -81,7 +81,7 @@ def paddings(draw):
 def finished(draw, sampler, global_batches, endless, size, padding):
     """Share out, pad, recut and prefetch both the sampler and the oracle's global batches."""
     world_size = draw(st.sampled_from([1, 2, 3]))
-    rank, pads_rows = draw(st.integers(0, world_size - 1)), 'remainder=\'pad\'' in repr(sampler)
+    rank, pads_rows = draw(st.integers(0, world_size - 1)), "remainder='pad'" in repr(sampler)
 
     def share(whole):
         real = len(whole)
@@ -108,7 +108,9 @@ def finished(draw, sampler, global_batches, endless, size, padding):
             calls.append(("map_rows", (same,), {"ragged": [0]}))
         calls.append(("pad_sequences", (-1,), padding | {"dtype": "int32"}))
     for cut in draw(st.lists(st.integers(-3, 9), max_size=1)):
-        calls.append(("steps_per_epoch", (cut,), {}) if cut > 0 else ("repeat", (-cut or None,), {}))
+        calls.append(
+            ("steps_per_epoch", (cut,), {}) if cut > 0 else ("repeat", (-cut or None,), {})
+        )
         epoch, endless = recut(epoch, endless, cut)
     if draw(st.booleans()):
         prefetch = "prefetch", (), draw(st.sampled_from([{}, {"threads": 2}]))

@@ -13,6 +13,9 @@ MODULES = {
     "grain": ("grain", "grain"),
     "mlx-data": ("mlx.data", "mlx-data"),
     "ffcv": ("ffcv", "ffcv"),
+    "transformers": ("transformers", "transformers"),
+    "trl": ("trl", "trl"),
+    "scipy": ("scipy.sparse", "scipy"),
     "h5py": ("h5py", "h5py"),
     "zarr": ("zarr", "zarr"),
 }

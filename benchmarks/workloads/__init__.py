@@ -1,9 +1,20 @@
 """The main table: the workloads that have a stated target."""
 
-from . import arrays, files, images, indices, loaders, ranks, sources, streams, training
+from . import arrays, files, images, indices, loaders, ranks, sequences, sources, streams, training
 
 WORKLOADS = {
     name: make
-    for module in (indices, arrays, images, sources, streams, ranks, loaders, files, training)
+    for module in (
+        indices,
+        arrays,
+        images,
+        sequences,
+        sources,
+        streams,
+        ranks,
+        loaders,
+        files,
+        training,
+    )
     for name, make in module.WORKLOADS.items()
 }
