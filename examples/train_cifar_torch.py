@@ -8,14 +8,11 @@ and ends with the same weights, to rounding, as a run that never stopped.
 """
 
 import argparse
-import os
 from pathlib import Path
-from typing import Any
 
 import torch
-import torch.distributed as dist
-import torch.distributed.nn  # imported later, it keeps the group alive, and gloo may abort at exit
 from torch import Tensor, nn
+from torch_helpers import device_in_group, is_leader, on_all_ranks, resume, save, sum_over_ranks
 from tqdm import tqdm
 
 import fastsampler as fs
@@ -32,12 +29,6 @@ def make_network() -> nn.Module:
 
     blocks = block(3, 16, 1), block(16, 32, 2), block(32, 64, 2), block(64, 64, 2)
     return nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * 4 * 4, 10))
-
-
-def sum_over_ranks(values: Tensor) -> Tensor:
-    if dist.is_initialized():
-        dist.all_reduce(values)
-    return values
 
 
 def train_step(
@@ -64,16 +55,6 @@ def evaluate(network: nn.Module, test: fs.Sampler) -> tuple[int, int]:
     network.train()
     right, rows = sum_over_ranks(torch.stack(counts).sum(0)).tolist()
     return right, rows
-
-
-def save(parts: dict[str, Any], path: Path) -> None:
-    """A crash at any moment leaves a whole checkpoint: the old one or the new."""
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        torch.save({name: part.state_dict() for name, part in parts.items()}, file)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
 
 
 def fit(args: argparse.Namespace, device: torch.device) -> None:
@@ -103,12 +84,9 @@ def fit(args: argparse.Namespace, device: torch.device) -> None:
     steps = args.epochs * len(train)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
     parts = {"network": network, "optimizer": optimizer, "schedule": schedule, "sampler": train}
-    if args.checkpoint.exists():
-        for name, state in torch.load(args.checkpoint, map_location=device).items():
-            parts[name].load_state_dict(state)
+    resume(parts, args.checkpoint, device)
 
-    model = nn.parallel.DistributedDataParallel(network) if dist.is_initialized() else network
-    leader = not dist.is_initialized() or dist.get_rank() == 0
+    model, leader = on_all_ranks(network), is_leader()
     while train.position.epoch < args.epochs:
         epoch, done = train.position
         for images, labels in tqdm(train, f"epoch {epoch}", initial=done, disable=not leader):
@@ -130,16 +108,8 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=128, help="over all ranks together")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
-
-    device = torch.device("cpu")
-    if torch.cuda.is_available():
-        device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-        torch.cuda.set_device(device)
-    if dist.is_torchelastic_launched():
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
-    fit(args, device)
-    if dist.is_initialized():
-        dist.destroy_process_group()
+    with device_in_group() as device:
+        fit(args, device)
 
 
 if __name__ == "__main__":

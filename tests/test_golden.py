@@ -3,6 +3,7 @@ these values must never be edited: a failure here is a fault in the change."""
 
 import hashlib
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -31,6 +32,9 @@ ORDERS = {
     "mix": lambda: fs.mix([R(900)[i::3][: 99 * i + 9].shuffle(seed=0) for i in range(3)], seed=0),
     "split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0)[0],
     "stratified split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0, stratify=WEIGHTS)[0],
+    "schedule": lambda: fs.mix(
+        [R(99).repeat(), R(999)[99:].repeat()], {0: [1, 0], 2: [1, 3], 5000: [2, 1]}, seed=0
+    ),
 }
 
 GOLDEN = {
@@ -47,6 +51,7 @@ GOLDEN = {
     "mix": ([491, 260, 70, 302], "65a65918d10b11fe"),
     "split": ([0, 13, 50, 53], "7b9f39df795e1516"),
     "stratified split": ([0, 3, 19, 50], "40c573b7321b5846"),
+    "schedule": ([0, 1, 99, 100], "ab3bbce71276cd73"),
 }
 
 
@@ -64,6 +69,28 @@ def summary(name):
 @pytest.mark.parametrize("name", ORDERS)
 def test_a_seed_gives_the_released_order(backend, name):
     assert summary(name) == GOLDEN[name]
+
+
+def sequence_digests():
+    offsets = np.append(0, np.cumsum(np.arange(9000) ** 2 % 1009 // 3))
+    data = fs.Dataset(fs.Ragged(np.arange(offsets[-1]), offsets)).shuffle(seed=0)
+    samplers = [
+        data.batch_by_length(33).pad_sequences(0),
+        data.batch_by_length(max_tokens=5000).pad_sequences(0, multiple=8),
+        data.pack(256, fill=0).repeat(2).batch(100),
+    ]
+    digests = [digest(field for batch in each.epoch(5) for field in batch) for each in samplers]
+    states = json.dumps([each.state_dict() for each in samplers]).encode()
+    return [*digests, digest([np.frombuffer(states, np.uint8)])]
+
+
+def test_a_seed_gives_the_released_sequences_and_states(backend):
+    assert sequence_digests() == [
+        "c79801b463b98f80",
+        "59b6df29839c074a",
+        "c601afe5c923b175",
+        "33f5e0791907e691",
+    ]
 
 
 def augmented(dtype):

@@ -36,7 +36,7 @@ def public_names():
         for name in module.__all__:
             yield name, getattr(module, name)
     yield "zip", fs.zip
-    for owner in (fs.Dataset, fs.Stream, fs.Sampler, fs.BatchSampler):
+    for owner in (fs.Dataset, fs.Ragged, fs.Stream, fs.Sampler, fs.BatchSampler):
         yield from ((name, value) for name, value in inspect.getmembers(owner) if name[0] != "_")
 
 

@@ -229,7 +229,11 @@ def as_row(row: Any, name: str) -> Array:
     except UnequalRowsError:
         pass
     raise ValueError(
-        checks.refusal(f"each row of {name}", "an array, or a list that makes one", row)
+        checks.refusal(
+            "each row" if name == "rows" else f"each row of {name}",
+            "an array, or a list that makes one",
+            row,
+        )
         + ". Use a tuple or a dict for several fields."
     )
 

@@ -6,6 +6,8 @@ indices, since they can be gathered later. A Stream's rows also bring their fiel
 
 cimport cython
 from cpython.long cimport PyLong_AsLongLongAndOverflow
+from cpython.object cimport PyObject
+from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.string cimport memcmp, memcpy
 
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
@@ -97,13 +99,13 @@ cdef class Block:
             target = cell(self, field, at)
             ragged = <RaggedField>self.schema.ragged_fields[field]
             if ragged is not None:
-                self.fields[field][at] = ragged_row(ragged, value, exact)
+                write_object(target, ragged_row(ragged, value, exact))
                 continue
             if not pool.dims:
                 if write_number(target, pool.dtype, value, exact):
                     continue
                 if type(value) is str and pool.dtype.type_num == cnp.NPY_OBJECT:
-                    self.fields[field][at] = value
+                    write_object(target, value)
                     continue
             elif type(value) is list and write_numbers(target, pool, <list>value, exact):
                 continue
@@ -142,6 +144,13 @@ cdef inline void exchange(
     released = release_gil_for(count * size)
     kernels.exchange(cells, slots, rows, step * size, count, size)
     restore_gil(released)
+
+
+cdef inline void write_object(char* target, value) noexcept:
+    cdef PyObject* old = (<PyObject**>target)[0]
+    Py_INCREF(value)
+    (<PyObject**>target)[0] = <PyObject*>value
+    Py_XDECREF(old)
 
 
 cdef inline bint write_number(char* target, cnp.dtype dtype, value, bint exact) except -1:

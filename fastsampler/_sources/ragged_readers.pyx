@@ -6,7 +6,9 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fastsampler._base.backend cimport kernels
-from fastsampler._base.kernels cimport FS_CACHE_LINE, FS_NUMBER, fs_batch, fs_ragged, fs_task_kernel
+from fastsampler._base.kernels cimport (
+    FS_CACHE_LINE, FS_NUMBER, fs_array, fs_batch, fs_part, fs_ragged, fs_task_kernel
+)
 from fastsampler._base.memory cimport Pool, int64_data
 from fastsampler._sources.plans cimport Plan, Task, plan_for, planned_rows, raise_for
 
@@ -19,8 +21,8 @@ from fastsampler._base.specs import INDEX_SPEC, FieldSpec
 cnp.import_array()
 
 
-cdef int number_type(dtype) except -1:
-    return FS_NUMBER(ord(dtype.kind), dtype.itemsize)
+cdef int number_type(cnp.dtype dtype) except -1:
+    return FS_NUMBER(dtype.kind, dtype.itemsize)
 
 
 cdef int describe_output(fs_output* output, spec, fill) except -1:
@@ -34,23 +36,20 @@ cdef int describe_output(fs_output* output, spec, fill) except -1:
     return 0
 
 
-cdef tuple describe(fs_ragged* ragged, array):
-    """Describe a SequenceArray. Give its number of rows, and the shape of one value."""
-    cdef cnp.ndarray offsets, values = array.values.array()
-    shape = (<object>values).shape
+cdef int64_t describe(fs_ragged* ragged, cnp.ndarray values, cnp.ndarray offsets) except -1:
+    """Describe contiguous arrays as a SequenceArray has them, and give the number of rows."""
+    cdef int64_t rows = values.shape[0]
     memset(ragged, 0, sizeof(fs_ragged))
-    if array.offsets is None:
-        rows, ragged.fixed_length, *rest = shape
-        ragged.value_count = rows * ragged.fixed_length
+    if offsets is None:
+        ragged.fixed_length, ragged.value_count = values.shape[1], rows * values.shape[1]
     else:
-        offsets = array.offsets.array()
-        rows, (ragged.value_count, *rest) = len(offsets) - 1, shape
         ragged.offsets, ragged.offset_bytes = cnp.PyArray_BYTES(offsets), offsets.itemsize
-    if array.seal is not None:
-        ragged.seal = <uint32_t*>cnp.PyArray_DATA(array.seal)
-    ragged.values, ragged.type = cnp.PyArray_BYTES(values), number_type(values.dtype)
-    ragged.value_bytes = math.prod(rest) * values.itemsize
-    return rows, tuple(rest)
+        ragged.value_count, rows = rows, offsets.shape[0] - 1
+    ragged.values, ragged.type = cnp.PyArray_BYTES(values), number_type(values.descr)
+    ragged.value_bytes = values.itemsize
+    for axis in range(1 + (offsets is None), values.ndim):
+        ragged.value_bytes *= values.shape[axis]
+    return rows
 
 
 cdef class SequenceReader(PartsReader):
@@ -59,15 +58,19 @@ cdef class SequenceReader(PartsReader):
     def __init__(self, arrays, dtype, fill=None):
         self.arrays, self.descriptions = tuple(arrays), Scratch()
         described = <fs_ragged*>self.descriptions.room(len(arrays) * sizeof(fs_ragged) // 8)
-        parts, value_count = [], 0
+        parts, value_count, total_bytes = [], 0, 0
         for array in arrays:
-            rows, shape = describe(described, array)
-            parts.append((rows, <size_t>described, 0))
+            values, offsets = array.values.array(), array.offsets and array.offsets.array()
+            parts.append((describe(described, values, offsets), <size_t>described, 0))
+            if array.seal is not None:
+                described.seal = <uint32_t*>cnp.PyArray_DATA(array.seal)
             value_count += described.value_count
+            total_bytes += described.value_count * described.value_bytes
             described += 1
-        PartsReader.__init__(self, FieldSpec(dtype, shape), parts)
+        PartsReader.__init__(self, FieldSpec(dtype, values.shape[1 + (offsets is None):]), parts)
         describe_output(&self.output, self.pool.spec, fill)
         self.layout.row_bytes = value_count * self.pool.row_bytes // max(self.length, 1)
+        self.layout.run = total_bytes // max(self.length, 1)
         held = [each for array in arrays for each in (array.values, array.offsets)]
         self.checks = [each.file.check for each in held if each and each.file]
 
@@ -76,15 +79,15 @@ cdef class SequenceReader(PartsReader):
         own = np.array(rows, np.int64)
         cdef Plan plan = plan_for(planned_rows(own, own, len(own)))
         offsets = np.empty(len(own) + 1, np.int64)
-        measure(self, plan, int64_data(offsets))
+        self.check_rows(plan)
+        measure(&self.layout, &plan.share, int64_data(offsets))
         return np.diff(offsets)
 
 
-cdef inline int64_t measure(SequenceReader reader, Plan plan, int64_t* offsets) except -1:
-    """The length of the plan's longest row."""
+cdef inline int64_t measure(const fs_array* rows, const fs_batch* batch, int64_t* offsets) except -1:
+    """The length of the batch's longest row."""
     cdef int64_t longest = 0
-    reader.check_rows(plan)
-    raise_for(kernels.measure_ragged(offsets, &longest, &reader.layout, &plan.share))
+    raise_for(kernels.measure_ragged(offsets, &longest, rows, batch))
     return longest
 
 
@@ -102,7 +105,8 @@ cdef class RaggedReader(SequenceReader):
     cdef object read(self, Plan plan):
         cdef fs_batch batch = plan.share
         cdef cnp.ndarray offsets = self.offset_pool.allocate(batch.count + 1)
-        measure(self, plan, int64_data(offsets))
+        self.check_rows(plan)
+        measure(&self.layout, &plan.share, int64_data(offsets))
         batch.offsets = int64_data(offsets)
         cdef cnp.ndarray out = self.pool.allocate(batch.offsets[batch.count])
         cdef Task task = Task(
@@ -132,8 +136,22 @@ cdef class PadReader(SequenceReader):
             self.pool, self.layout.row_bytes = Pool(FieldSpec(dtype)), 1
 
     cdef object read(self, Plan plan):
+        cdef Plan whole = plan if plan.whole is None else plan.whole
+        self.check_rows(whole)
+        return self.submit(plan, &self.layout, measure(&self.layout, &whole.share, NULL))
+
+    def apply(self, cnp.ndarray values, cnp.ndarray offsets):
+        """Pad a batch that is of the same type as the reader's own rows, given as those are."""
+        cdef fs_ragged ragged
+        cdef fs_part part = fs_part(0, <size_t>&ragged, 0)
+        cdef fs_array layout = self.layout
+        layout.parts, layout.part_count = &part, 1
+        rows = np.arange(describe(&ragged, values, offsets), dtype=np.int64)
+        cdef Plan plan = plan_for(planned_rows(rows, rows, len(rows)))
+        return self.submit(plan, &layout, measure(&layout, &plan.share, NULL))
+
+    cdef cnp.ndarray submit(self, Plan plan, const fs_array* layout, int64_t longest):
         cdef fs_batch batch = plan.share
-        cdef int64_t longest = measure(self, plan if plan.whole is None else plan.whole, NULL)
         rounded = (longest + self.multiple - 1) // self.multiple * self.multiple
         batch.width = self.fixed_width or rounded
         if longest > batch.width:
@@ -143,7 +161,7 @@ cdef class PadReader(SequenceReader):
             )
         cdef cnp.ndarray out = self.pool.allocate_padded(batch.count, batch.width)
         cdef Task task = Task(
-            self.kernel, cnp.PyArray_BYTES(out), batch.width * self.pool.row_bytes, &self.layout,
+            self.kernel, cnp.PyArray_BYTES(out), batch.width * self.pool.row_bytes, layout,
             &self.output,
         )
         plan.submit(&task, &batch)

@@ -51,10 +51,6 @@ class SequenceArray:
         self.values, self.offsets = values, offsets
 
     @property
-    def row_count(self) -> int:
-        return len(self.values.array()) if self.offsets is None else len(self.offsets.array()) - 1
-
-    @property
     def in_place(self) -> bool:
         """Whether the kernels can read the values where they lie."""
         values = self.values.array()

@@ -26,8 +26,8 @@ class Output(NamedTuple):
 
 
 def batch_specs(batch: Tree[Any]) -> Tree[FieldSpec]:
-    def spec(field: object) -> FieldSpec:
-        if isinstance(field, np.ndarray) and field.ndim:
+    def spec(field: Any) -> FieldSpec:
+        if type(field) in (np.ndarray, np.memmap) and field.ndim:
             return FieldSpec(casting.native_order(field.dtype), field.shape[1:])
         return spec_of(field) if isinstance(field, Ragged) else FieldSpec(None)
 

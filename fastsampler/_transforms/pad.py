@@ -1,13 +1,13 @@
 """`pad_sequences`: straight from the sources where it can be, and otherwise from each batch."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from fastsampler._base import casting, trees
-from fastsampler._base.ragged import Ragged
-from fastsampler._base.specs import Array, FieldSpec
+from fastsampler._base.ragged import Ragged, as_ragged
+from fastsampler._base.specs import Array, FieldSpec, Indices
 from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler._sources import sequences
 from fastsampler._sources.ownership import HeldArray
@@ -66,25 +66,16 @@ class Pad(Transform):
         return with_field(sources.replaced(padded), MASK_NAME, mask)
 
     def open(self) -> Apply:
-        known: dict[object, dict[int, Output]] = {}
+        known: dict[object, _BatchPadder] = {}
 
         def apply(batch: object, plan: Plan) -> Any:
-            tree = Tree.of(batch)
-            specs, paths = sequences.batch_specs(tree), tree.paths()
-            key = (
-                *paths,
-                *[(s.dtype, s.is_ragged, s.is_sequence, len(s.shape)) for s in specs.leaves],
-            )
-            outputs = known[key] = known.get(key) or self._outputs(specs)
-            arrays = {at: _in_place(tree.leaves[at]) for at in outputs}
-            padded = {at: self._padded(arrays[at], outputs[at], paths[at]) for at in outputs}
-            for at, array in padded.items():
-                self._check_budget(paths[at], plan.real_rows, array.shape[1])
-            if not self._adds_mask(specs):
-                return tree.replaced(padded).nested()
-            first = next(iter(outputs))
-            mask = self._padded(arrays[first], None, paths[first])
-            return trees.with_field(tree.replaced(padded).nested(), MASK_NAME, mask)
+            tree = Tree.of(batch).map(_ragged_if_listed)
+            key = *tree.paths(), *map(_type_but_width, tree.leaves)
+            if (padder := known.get(key)) is None:
+                specs = sequences.batch_specs(tree)
+                outputs, adds_mask = self._outputs(specs), self._adds_mask(specs)
+                padder = known[key] = _BatchPadder(specs, outputs, self.padding, adds_mask)
+            return padder(tree, plan.real_rows, self.budget)
 
         return apply
 
@@ -101,18 +92,37 @@ class Pad(Transform):
             return FieldSpec(None)
         return FieldSpec(dtype, (self.padding.length, *given.shape[1:]))
 
-    def _padded(self, array: SequenceArray, output: Output | None, path: Path) -> Array:
-        reader = _reader([array], output, self.padding, field_name(path))
-        return reader.take(np.arange(array.row_count))  # type: ignore[no-any-return]
 
-    def _check_budget(self, path: Path, rows: int, width: int) -> None:
-        """The batches were cut for the rows as they were, and a stage may have made them longer."""
-        budgeted, max_tokens = self.budget or (None, 0)
-        if path == budgeted and rows * width > max_tokens:
-            raise ValueError(
-                f"a padded batch must stay within {max_tokens=}, got {rows} rows of {width}, which "
-                "a stage has made longer. Make that change to the rows before batch_by_length."
-            )
+class _BatchPadder:
+    """Pads batches that are made already, and that have the types of `specs`."""
+
+    def __init__(
+        self, specs: Specs, outputs: dict[int, Output], padding: Padding, adds_mask: bool
+    ) -> None:
+        def reader(at: int, output: Output | None) -> PadReader:
+            dtype, shape = specs.leaves[at]
+            no_rows = np.empty((0, 0, *cast(tuple[int, ...], shape[1:])), dtype)
+            arrays = [SequenceArray(HeldArray(no_rows), offsets=None)]
+            return _reader(arrays, output, padding, field_name(self.paths[at]))
+
+        self.paths, self.first = specs.paths(), next(iter(outputs))
+        self.readers = {at: reader(at, output) for at, output in outputs.items()}
+        self.mask_reader = reader(self.first, None) if adds_mask else None
+
+    def __call__(self, batch: Tree[Any], rows: int, budget: tuple[Path, int] | None) -> Any:
+        arrays = {at: _as_kernels_read(batch.leaves[at]) for at in self.readers}
+        padded = {at: reader.apply(*arrays[at]) for at, reader in self.readers.items()}
+        for at, array in padded.items():
+            if budget and self.paths[at] == budget[0] and rows * array.shape[1] > budget[1]:
+                raise ValueError(
+                    f"a padded batch must stay within max_tokens={budget[1]}, got {rows} rows of "
+                    f"{array.shape[1]}, which a stage has made longer. Make that change to the "
+                    "rows before batch_by_length."
+                )
+        nested = batch.replaced(padded).nested()
+        if self.mask_reader is None:
+            return nested
+        return trees.with_field(nested, MASK_NAME, self.mask_reader.apply(*arrays[self.first]))
 
 
 class PaddedSource(Source):
@@ -144,15 +154,28 @@ class PaddedSource(Source):
 
 def _reader(
     arrays: Sequence[SequenceArray], output: Output | None, padding: Padding, name: str
-) -> Reader:
+) -> PadReader:
     dtype, fill = output or (_BOOL, None)
     return PadReader(arrays, dtype, fill, padding, name)
 
 
-def _in_place(field: Ragged | Array) -> SequenceArray:
-    """One field of a batch, as the kernel reads it."""
-    values = field.values if isinstance(field, Ragged) else field
-    held = HeldArray(np.ascontiguousarray(casting.in_native_order(values)))
-    if held.storage is not None:
-        held = HeldArray(held.array().copy())
-    return SequenceArray(held, HeldArray(field.offsets) if isinstance(field, Ragged) else None)
+def _ragged_if_listed(field: object) -> Any:
+    """A `map` may give a list of rows, as a tokenizer does."""
+    if isinstance(field, list) and field and isinstance(field[0], list | np.ndarray):
+        return as_ragged(field, "a list from `map`")
+    return field
+
+
+def _type_but_width(field: object) -> object:
+    if isinstance(field, Ragged):
+        return "ragged", field.dtype, field.values.shape[1:], field._shapes is None
+    if isinstance(field, np.ndarray):
+        return type(field), field.dtype, field.shape[2:], field.ndim
+    return None
+
+
+def _as_kernels_read(field: Ragged | Array) -> tuple[Array, Indices | None]:
+    if not isinstance(field, Ragged):
+        return np.ascontiguousarray(casting.in_native_order(field)), None
+    values = np.ascontiguousarray(casting.in_native_order(field.values))
+    return values, np.require(field.offsets, np.int64, "CA")

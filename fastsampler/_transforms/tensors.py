@@ -116,8 +116,11 @@ def _converted(value: Any, path: Path) -> Any:
 def _as_rows(ragged: Ragged, path: Path) -> list[Any]:
     if isinstance(values := _converted(ragged.values, path), list):  # strings
         return ragged.tolist()
-    plain = Ragged._of(values.numpy(), ragged.offsets, ragged._shapes)
-    return list(map(torch.from_numpy, plain))
+    offsets = ragged.offsets.astype(np.int64, copy=False)
+    rows = values[offsets[0] : offsets[-1]].split_with_sizes((offsets[1:] - offsets[:-1]).tolist())
+    if ragged._shapes is None:
+        return list(rows)
+    return list(map(torch.Tensor.view, rows, ragged.shapes.tolist()))
 
 
 def _as_sparse(matrix: Any, path: Path) -> Any:

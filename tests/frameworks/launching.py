@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import groupby
 from pathlib import Path
 
 import psutil
@@ -56,3 +57,14 @@ def reports(program, *arguments, folder, ranks=None):
     """Run one of `programs/`, and give the JSON that each rank left, in rank order."""
     run(PROGRAMS / program, *arguments, folder=folder, ranks=ranks)
     return [json.loads(path.read_text()) for path in sorted(folder.glob("rank*.json"))]
+
+
+def watched(example, *arguments, folder, ranks=None, killed_at=-1):
+    """Run an example until a step. Gives its global batches, and what it printed."""
+    import torch
+
+    program = PROGRAMS / "watched_example.py", example, folder, killed_at
+    output = run(*program, *arguments, folder=folder, ranks=ranks, fails=killed_at >= 0)
+    steps = groupby(sorted(folder.glob("*-*.pt")), lambda path: path.name.split("-")[0])
+    fields = (zip(*map(torch.load, shares), strict=True) for _, shares in steps)
+    return [list(map(torch.cat, step)) for step in fields], output

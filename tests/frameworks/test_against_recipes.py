@@ -39,6 +39,10 @@ CHECKS = {
         assert trainer.state.global_step == resumed.state.global_step == 14
         torch.testing.assert_close(resumed.model.state_dict(), trainer.model.state_dict())
     """,
+    "Hugging Face models": """
+        assert batch["input_ids"].numel() <= 256 and model.lm_head.weight.grad.any()
+        assert len(padded) > 2
+    """,
     "JAX": """
         assert abs(weights - 1).max() < 0.1
     """,

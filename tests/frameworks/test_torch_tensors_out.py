@@ -5,7 +5,6 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-import scipy.sparse
 import torch
 from orders import as_lists, flat, plain_epochs, shuffled
 from torch.testing import assert_close
@@ -76,8 +75,8 @@ def test_a_dtype_that_torch_lacks_is_refused_by_name_when_built(dtype):
 
 @pytest.mark.parametrize(
     "value",
-    [object(), np.array(["a", None]), np.ma.masked_less(X, 3), scipy.sparse.csr_array(X), 2**70],
-    ids=["object", "objects", "masked", "sparse", "huge"],
+    [object(), np.array(["a", None]), np.ma.masked_less(X, 3), 2**70],
+    ids=["object", "objects", "masked", "huge"],
 )
 def test_a_value_that_cannot_be_a_tensor_is_refused_by_name(value):
     with pytest.raises(TypeError, match=r"field \['odd'\]\[0\] must be numbers or strings"):

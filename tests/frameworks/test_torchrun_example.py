@@ -2,14 +2,13 @@
 
 import re
 import shutil
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 import torch
-from launching import PROGRAMS, ROOT, run
+from launching import ROOT, run, watched
 
 EXAMPLE = ROOT / "examples" / "train_cifar_torch.py"
 # 65 rows in 10s make 7 steps, whose shares are unequal on 2 ranks and on 3.
@@ -50,13 +49,10 @@ def train(data, tmp_path_factory):
         folder = tmp_path_factory.mktemp("run")
         if resume:
             shutil.copy(resume.checkpoint, folder)
-        arguments = PROGRAMS / "watched_example.py", folder, killed_at, "--data", data, *OPTIONS
-        output = run(*arguments, folder=folder, ranks=ranks, fails=killed_at >= 0)
-        steps = groupby(sorted(folder.glob("*-*.pt")), lambda path: path.name.split("-")[0])
-        batches = [
-            [torch.cat(field) for field in zip(*map(torch.load, shares), strict=True)]
-            for _, shares in steps
-        ]
+        options = "--data", data, *OPTIONS
+        batches, output = watched(
+            EXAMPLE.stem, *options, folder=folder, ranks=ranks, killed_at=killed_at
+        )
         return Run(batches, folder / "cifar.pt", output)
 
     return train

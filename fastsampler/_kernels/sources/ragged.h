@@ -57,6 +57,9 @@ FS_INLINE int write_stretch(char *to, const stretch *from, const fs_output *outp
 static int measure_ragged(int64_t *offsets, int64_t *longest, const fs_array *array,
                           const fs_batch *batch) {
     int64_t total = 0, most = 0;
+    /* Unless the batch before has asked for them, as it has if it knew of these rows. */
+    for (ptrdiff_t i = 0; batch->known == batch->count && i < FS_MIN(batch->count, MAX_ROWS_AHEAD); i++)
+        prefetch_offsets(array, batch->rows[i]);
     for (ptrdiff_t i = 0; i < batch->count; i++) {
         stretch row;
         if (i + MAX_ROWS_AHEAD < batch->known)
@@ -73,9 +76,10 @@ static int measure_ragged(int64_t *offsets, int64_t *longest, const fs_array *ar
 
 FS_INLINE int write_rows(char *out, const fs_array *array, const fs_batch *batch,
                          const fs_output *output, int padded) {
-    const ptrdiff_t size = output->value_bytes, ahead = 8;
+    const ptrdiff_t size = output->value_bytes;
+    const ptrdiff_t ahead = rows_ahead(FS_MIN(array->run + FS_CACHE_LINE, STRETCH_FETCH_BYTES));
     int lost = 0;
-    stretch rows[STRETCHES_AT_ONCE + 8];
+    stretch rows[STRETCHES_AT_ONCE + MAX_ROWS_AHEAD];
     for (ptrdiff_t done = 0; done < batch->count; done += STRETCHES_AT_ONCE) {
         const ptrdiff_t count = FS_MIN(batch->count - done, STRETCHES_AT_ONCE);
         ptrdiff_t found = 0;
@@ -83,7 +87,8 @@ FS_INLINE int write_rows(char *out, const fs_array *array, const fs_batch *batch
                find_row(rows + found, array, batch->rows[done + found]))
             found++;
         if (found < count) return FS_BAD_OFFSETS;
-        for (ptrdiff_t i = 0; !done && i < FS_MIN(found, ahead); i++) prefetch_stretch(rows + i);
+        if (!done && batch->known == batch->count)
+            for (ptrdiff_t i = 0; i < FS_MIN(found, ahead); i++) prefetch_stretch(rows + i);
         for (ptrdiff_t i = 0; i < count; i++) {
             const int64_t length = rows[i].length;
             if (i + ahead < found) prefetch_stretch(rows + i + ahead);
