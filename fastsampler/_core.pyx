@@ -280,7 +280,7 @@ cdef class PermutationCursor(DirectCursor):
 
 @cython.final
 cdef class DealCursor(Cursor):
-    """Takes each pass from the next of `deals` tables as long as `inner`, which stand end to end."""
+    """Takes each pass from the next of `deals` tables, end to end and each as long as `inner`."""
 
     cdef Cursor inner
     cdef uint64_t deals

@@ -131,7 +131,8 @@ def test_a_state_is_small_and_knows_the_lengths():
     lengths = sentences(5000)
     sampler = build(lengths)
     sampler.set_epoch(3, 70)
-    assert len(text := json.dumps(sampler.state_dict())) < 400
+    text = json.dumps(sampler.state_dict())
+    assert len(text) < 400
     (resumed := build(lengths)).load_state_dict(json.loads(text))
     assert lists(resumed) == lists(sampler.epoch(3))[70:]
     with pytest.raises(ValueError, match="lengths"):

@@ -125,7 +125,8 @@ def test_a_state_is_small_and_knows_the_lengths(shuffled):
     rows = documents(500)
     sampler = build(rows)
     sampler.set_epoch(0, 10**9)
-    assert len(text := json.dumps(sampler.state_dict())) < 400
+    text = json.dumps(sampler.state_dict())
+    assert len(text) < 400
     (resumed := build(rows)).load_state_dict(json.loads(text))
     assert lists([resumed.next_batch()]) == lists([sampler.next_batch()])
     with pytest.raises(ValueError, match="lengths"):

@@ -82,7 +82,7 @@ def test_bad_offsets_are_refused(values, offsets, error, message):
     "rows", [[np.ones(2), np.ones(3, int)], [[1], [[2]]], [1, 2], [[[1], [2, 3]]], "ab", 7]
 )
 def test_rows_of_several_kinds_or_ranks_are_refused(rows):
-    with pytest.raises((TypeError, ValueError), match="rows"):
+    with pytest.raises((TypeError, ValueError), match="rows? must be"):
         fs.Ragged.from_rows(rows)
 
 
@@ -182,7 +182,8 @@ def test_a_mapped_ragged_is_pickled_by_its_paths(tmp_path):
     np.save(tmp_path / "offsets.npy", np.arange(0, 400_001, 4))
     mapped = [np.load(tmp_path / f"{name}.npy", mmap_mode="r") for name in ("values", "offsets")]
     sampler = fs.Dataset(fs.Ragged(*mapped)).shuffle(seed=0).batch(3)
-    assert len(pickled := pickle.dumps(sampler)) < 10_000
+    pickled = pickle.dumps(sampler)
+    assert len(pickled) < 10_000
     for other in pickle.loads(pickled), copy.deepcopy(sampler):
         assert plain(other.next_batch()) == plain(sampler.epoch(0)[0])
 

@@ -61,7 +61,8 @@ typedef struct {
 #define FS_NUMBER(kind, bytes) ((kind) << 8 | (int)(bytes))
 
 /* Rows of different lengths. The `base` of each part of a ragged fs_array points to one of these,
- * and its `run` is the size of an average row. A value is one step along a row, and may be several numbers. */
+ * and its `run` is the size of an average row. A value is one step along a row, and may be several
+ * numbers. */
 typedef struct {
     const char *values, *offsets;
     const uint32_t *seal; /* the low bits that the offsets had, if they could change */

@@ -84,7 +84,7 @@ cdef class SequenceReader(PartsReader):
         return np.diff(offsets)
 
 
-cdef inline int64_t measure(const fs_array* rows, const fs_batch* batch, int64_t* offsets) except -1:
+cdef int64_t measure(const fs_array* rows, const fs_batch* batch, int64_t* offsets) except -1:
     """The length of the batch's longest row."""
     cdef int64_t longest = 0
     raise_for(kernels.measure_ragged(offsets, &longest, rows, batch))

@@ -251,7 +251,7 @@ cdef class WholeBatchReader(Reader):
 
 @cython.final
 cdef class RenewedReader(Reader):
-    """Reads with `open()`, and opens anew once `arrays_of` one of the `owners` gives other arrays."""
+    """Reads with `open()`, and opens anew once `arrays_of` some owner gives other arrays."""
 
     cdef object owners, arrays_of, open
     cdef tuple opened  # a reader, and the arrays that it reads
@@ -269,6 +269,7 @@ cdef class RenewedReader(Reader):
                 reader = self.open()
                 with cython.critical_section(self):
                     self.opened = reader, arrays
-            self.next_check = perf_counter_ns() + (len(self.owners) - 1) * NANOSECONDS_BETWEEN_CHECKS
+            pause = (len(self.owners) - 1) * NANOSECONDS_BETWEEN_CHECKS
+            self.next_check = perf_counter_ns() + pause
         plan.inputs = plan.inputs, reader
         return (<Reader?>reader).read(plan)

@@ -178,4 +178,4 @@ def _as_kernels_read(field: Ragged | Array) -> tuple[Array, Indices | None]:
     if not isinstance(field, Ragged):
         return np.ascontiguousarray(casting.in_native_order(field)), None
     values = np.ascontiguousarray(casting.in_native_order(field.values))
-    return values, np.require(field.offsets, np.int64, "CA")
+    return values, np.require(field.offsets, np.int64, ["C", "A"])

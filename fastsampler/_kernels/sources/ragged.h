@@ -37,9 +37,10 @@ FS_INLINE int find_row(stretch *found, const fs_array *array, int64_t row) {
     const uint64_t start = (uint64_t)offset_at(ragged, at);
     const uint64_t stop = (uint64_t)offset_at(ragged, at + 1);
     if (start > stop || stop > (uint64_t)ragged->value_count) return 0;
-    if (ragged->seal && (ragged->seal[at] != (uint32_t)start || ragged->seal[at + 1] != (uint32_t)stop))
-        return 0;
-    *found = (stretch){ragged->values + start * ragged->value_bytes, (int64_t)(stop - start), ragged};
+    const uint32_t *seal = ragged->seal;
+    if (seal && (seal[at] != (uint32_t)start || seal[at + 1] != (uint32_t)stop)) return 0;
+    found->start = ragged->values + start * ragged->value_bytes;
+    found->length = (int64_t)(stop - start), found->owner = ragged;
     return 1;
 }
 
@@ -53,13 +54,14 @@ FS_INLINE int write_stretch(char *to, const stretch *from, const fs_output *outp
     return convert(to, output->type, from->start, from->owner->type, numbers);
 }
 
-/* Sets `longest`, and also `offsets`, where each row would start in a batch, unless that is NULL. */
+/* Sets `longest`; and unless it is NULL `offsets`, where each row would start in a batch. */
 static int measure_ragged(int64_t *offsets, int64_t *longest, const fs_array *array,
                           const fs_batch *batch) {
     int64_t total = 0, most = 0;
     /* Unless the batch before has asked for them, as it has if it knew of these rows. */
-    for (ptrdiff_t i = 0; batch->known == batch->count && i < FS_MIN(batch->count, MAX_ROWS_AHEAD); i++)
-        prefetch_offsets(array, batch->rows[i]);
+    if (batch->known == batch->count)
+        for (ptrdiff_t i = 0; i < FS_MIN(batch->count, MAX_ROWS_AHEAD); i++)
+            prefetch_offsets(array, batch->rows[i]);
     for (ptrdiff_t i = 0; i < batch->count; i++) {
         stretch row;
         if (i + MAX_ROWS_AHEAD < batch->known)
