@@ -20,6 +20,7 @@ GNU_FLAGS = [
     "-O3",
     "-g0",
     "-fno-trapping-math",
+    "-fno-math-errno",
     "-fno-strict-aliasing",
     "-ffp-contract=off",  # no fused multiply-adds: every backend must round alike
     "-fwrapv",  # row arithmetic may wrap on its way to a valid address

@@ -97,6 +97,8 @@ def _joined(held: list[list[np.ndarray]]) -> tuple[int, list[np.ndarray]]:
 def _copy_fields(batch: Any) -> list[np.ndarray]:
     if isinstance(batch, dict):
         batch = tuple(batch.values())
+    if isinstance(batch, tuple) and isinstance(batch[0], tuple):  # several views
+        batch = (*batch[0], *batch[1:])
     is_one_field = not isinstance(batch, tuple | list) or isinstance(batch[0], int)
     return [np.asarray(part).copy() for part in ([batch] if is_one_field else batch)]
 

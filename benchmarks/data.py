@@ -55,6 +55,13 @@ class Data:
         rows = int((1 if self.quick else megabytes) * 1e6) // math.prod(shape)
         return with_ids(noise(self.rows(rows), *shape))
 
+    def photographs(self, side: int, megabytes: int = 24) -> Pair:
+        """CIFAR's pictures side by side, so that neighbouring pixels are alike, as in photographs."""
+        rows = max(int((0.1 if self.quick else megabytes) * 1e6) // (3 * side * side), 2)
+        tiles = -(-side // 32)
+        mosaics = np.resize(self.cifar[0], (rows, tiles, tiles, 32, 32, 3)).swapaxes(2, 3)
+        return with_ids(mosaics.reshape(rows, 32 * tiles, -1, 3)[:, :side, :side].copy())
+
     def lengths(self, rows: int, median: int, longest: int) -> np.ndarray:
         """Log-normal, as those of sentences and documents roughly are."""
         drawn = np.random.default_rng(median).lognormal(math.log(median), 0.8, self.rows(rows))

@@ -106,8 +106,9 @@ def _judge(target: Target, scores: dict[str, Score]) -> Verdict:
 
 def _judge_speed(target: Faster, scores: dict[str, Score]) -> Verdict:
     _, ratio = _fastest(scores, lambda name: name.startswith(target.than))
-    met = None if ratio is None else ratio >= target.factor
-    return Verdict(f"{target.factor:.2g}x {target.than}", ratio, met)
+    _, floor = _fastest(scores, lambda name: library(name) == "floor")
+    met = None if ratio is None else ratio >= target.factor or (floor or 0) * target.or_floor >= 1
+    return Verdict(f"{round(target.factor, 2):g}x {target.than}", ratio, met)
 
 
 def _judge_size(target: Smaller, scores: dict[str, Score]) -> Verdict:

@@ -42,10 +42,14 @@ class Epochs:
 
 @dataclass(frozen=True)
 class Faster:
-    """At least `factor` times as fast as the best contender whose name starts with `than`."""
+    """At least `factor` times as fast as the best contender whose name starts with `than`.
+
+    With `or_floor`, it is enough to take at most so many times the floor's time.
+    """
 
     factor: float
     than: str = "numpy"
+    or_floor: float = 0
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Batches, a position in them, and the verbs on them."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import DTypeLike
@@ -15,6 +15,7 @@ from fastsampler._frameworks.base import FrameworkSampler
 from fastsampler._frameworks.batch_sampler import BatchSampler, batch_sampler, index_pipeline
 from fastsampler._sources.sequence_array import Padding
 from fastsampler._sources.sequences import listed_fields
+from fastsampler._transforms.mixup import Mixup
 from fastsampler._transforms.pad import Pad
 from fastsampler._transforms.transform import Map, Transform
 from fastsampler.image._augment import Augment
@@ -199,15 +200,15 @@ class Sampler(FrameworkSampler):
         layout: Layout | None = None,
         dtype: DTypeLike | None = None,
         field: Any = 0,
-        masks: Sequence[Any] = (),
+        masks: Sequence[Any] | Mapping[Any, float] = (),
     ) -> "Sampler":
         """Run the ops of `fastsampler.image`, in the order written, as one native pass an image.
 
         `layout` is "HWC" (the default), "CHW", "HWC->CHW" or "CHW->HWC". uint8 is read as x / 255,
         uint16 as x / 65535, and floats as they are. `dtype` defaults to float32 after `Normalize`
         or `Standardize`, and otherwise to the input's. `field` is the images' position or key;
-        `masks` are further fields that get the same crops and flips. `seed` is required when an op
-        is random.
+        `masks` are further fields that follow the same geometry, or a dict of what each is padded
+        with. Ragged images need ops that end at one size. `seed` is required when an op is random.
 
         >>> import numpy as np, fastsampler as fs
         >>> s = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4)
@@ -222,6 +223,61 @@ class Sampler(FrameworkSampler):
             *ops, seed=seed, layout=layout, field=field or None, masks=masks or None, dtype=name
         )
         return self._anew(self._with(transform), f"augment({arguments})")
+
+    def mixup(
+        self,
+        *,
+        classes: int,
+        seed: int,
+        alpha: float = 1.0,
+        cutmix: float = 0.0,
+        smoothing: float = 0.0,
+        field: Any = 0,
+        labels: Any = 1,
+        layout: Literal["HWC", "CHW"] | None = None,
+    ) -> "Sampler":
+        """Blend pairs of neighbouring float rows, and turn their labels into float32 soft targets.
+
+        A target's weights are the true shares of the two rows. A row with no partner, or only
+        padding, stays as it is. The result is the same on any world size, unless a `map` is before.
+
+        Parameters
+        ----------
+        classes
+            How many there are. Each label must be an integer below this.
+        alpha, cutmix
+            The parameters of the Beta distributions of mixup and of CutMix, which swaps a box. 0
+            turns one off. With both, each pair picks one evenly.
+        smoothing
+            The share of each target that is spread over all classes.
+        field, labels
+            The positions or keys of the rows and of their labels.
+        layout
+            Of the images, for CutMix. By default that which the `augment` before gave.
+
+        >>> import numpy as np, fastsampler as fs
+        >>> s = fs.Dataset(np.eye(2), [0, 1]).batch(2).mixup(classes=2, seed=0)
+        >>> rows, targets = s.next_batch()
+        >>> np.allclose(rows, targets)
+        True
+        """
+        self._refuse_zip("mixup")
+        self._refuse_tensors("mixup")
+        augments = [each for each in self._pipeline.transforms if isinstance(each, Augment)]
+        options = {"alpha": alpha, "cutmix": cutmix, "smoothing": smoothing}
+        transform = Mixup(
+            classes=classes,
+            seed=seed,
+            ordinal=self._pipeline.count_transforms(Mixup.kind),
+            fields=(field, labels),
+            layout=augments[-1].output_layout if augments and layout is None else layout,
+            **options,
+        )
+        fields = {"field": field or None, "labels": None if labels == 1 else labels}
+        arguments = checks.arguments_text(
+            classes=classes, seed=seed, **options, **fields, layout=layout
+        )
+        return self._anew(self._with(transform), f"mixup({arguments})")
 
     def prefetch(self, depth: int | None = None, *, threads: int | None = None) -> "Sampler":
         """Work up to about `depth` batches ahead on up to `threads` threads, in order.

@@ -1,7 +1,11 @@
-"""The image ops in float64 NumPy on one (H, W, C) image. An op is (name, arguments...)."""
+"""The image ops in float64 NumPy on one (H, W, C) image. An op is (name, arguments...).
+
+One that follows torchvision is (name, its keyword arguments), and `image_steps` draws its steps.
+"""
 
 import itertools
 
+import image_steps
 import numpy as np
 from oracle import MASK, below, fold, stage_key, uniform
 
@@ -11,6 +15,8 @@ from fastsampler import image
 def build(op):
     """The product's op for a description."""
     name, *args = op
+    if name in image_steps.DRAWERS:
+        return getattr(image, name)(**args[0])
     if name == "RandomOrder":
         return image.RandomOrder(*map(build, args[0]))
     if name == "RandomChoice":
@@ -37,7 +43,13 @@ class Run:
 
     def apply(self, node):
         number, (name, *args), inner = node
-        getattr(self, name)(64 * number, inner, *args)
+        if name not in image_steps.DRAWERS:
+            return getattr(self, name)(64 * number, inner, *args)
+        for step, *details in image_steps.drawn(name, args[0], self.key, number, self.x.shape[:2]):
+            method = getattr(image_steps.InNumPy, step)
+            self.x = method(self.x, self.unit, False, *details)
+            if step in image_steps.GEOMETRY:
+                self.mask = method(self.mask, 1, True, *details).astype(self.mask.dtype)
 
     def move(self, fn):
         self.x, self.mask = fn(self.x), fn(self.mask)

@@ -82,7 +82,7 @@ def test_bad_offsets_are_refused(values, offsets, error, message):
     "rows", [[np.ones(2), np.ones(3, int)], [[1], [[2]]], [1, 2], [[[1], [2, 3]]], "ab", 7]
 )
 def test_rows_of_several_kinds_or_ranks_are_refused(rows):
-    with pytest.raises((TypeError, ValueError), match="rows? must be"):
+    with pytest.raises((TypeError, ValueError), match=r"rows? must be"):
         fs.Ragged.from_rows(rows)
 
 

@@ -13,6 +13,8 @@ MODULES = {
     "grain": ("grain", "grain"),
     "mlx-data": ("mlx.data", "mlx-data"),
     "ffcv": ("ffcv", "ffcv"),
+    "opencv": ("cv2", "opencv-python-headless", "opencv-python"),
+    "albumentations": ("albumentations", "albumentations"),
     "transformers": ("transformers", "transformers"),
     "trl": ("trl", "trl"),
     "scipy": ("scipy.sparse", "scipy"),
@@ -24,6 +26,7 @@ MODULES = {
 def load(names: Iterable[str]) -> dict[str, str]:
     """Import the peers that are installed, ahead of any measurement, and return their versions."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")  # or importing it asks the network
     versions = {}
     for name in names:
         module, *distributions = MODULES[name]

@@ -25,12 +25,27 @@ def gather(x: np.ndarray, y: np.ndarray, folder: Path) -> Batches:
 
 
 def pad_crop_flip(images: np.ndarray, labels: np.ndarray, folder: Path) -> Batches:
-    from ffcv.fields import RGBImageField
     from ffcv.fields.decoders import SimpleRGBImageDecoder
     from ffcv.transforms import RandomHorizontalFlip, RandomTranslate
 
     steps = [SimpleRGBImageDecoder(), RandomTranslate(recipes.PADDING), RandomHorizontalFlip()]
-    loader = _loader(Items(images, labels), folder, RGBImageField(write_mode="raw"), steps)
+    return _images(Items(images, labels), folder, steps, BATCH)
+
+
+def resized_crop_flip(
+    images: np.ndarray, labels: np.ndarray, side: int, size: int, folder: Path
+) -> Batches:
+    from ffcv.fields.decoders import RandomResizedCropRGBImageDecoder
+    from ffcv.transforms import RandomHorizontalFlip
+
+    steps = [RandomResizedCropRGBImageDecoder((side, side)), RandomHorizontalFlip()]
+    return _images(Items(images, labels), folder, steps, size)
+
+
+def _images(items: Items, folder: Path, steps: list[Any], size: int) -> Batches:
+    from ffcv.fields import RGBImageField
+
+    loader = _loader(items, folder, RGBImageField(write_mode="raw"), steps, size)
     # One conversion gives the floats, the layout and a fresh batch.
     normalise = numpy_images.normalise(3)
     return numpy_rows.mapped(
@@ -38,7 +53,7 @@ def pad_crop_flip(images: np.ndarray, labels: np.ndarray, folder: Path) -> Batch
     )
 
 
-def _loader(items: Items, folder: Path, field: Any, steps: list[Any]) -> Batches:
+def _loader(items: Items, folder: Path, field: Any, steps: list[Any], size: int = BATCH) -> Batches:
     from ffcv.fields import IntField
     from ffcv.fields.decoders import IntDecoder
     from ffcv.loader import Loader, OrderOption
@@ -50,7 +65,7 @@ def _loader(items: Items, folder: Path, field: Any, steps: list[Any]) -> Batches
         writer.from_indexed_dataset(items)
     return Loader(
         path,
-        BATCH,
+        size,
         num_workers=CORES,
         order=OrderOption.RANDOM,
         drop_last=False,

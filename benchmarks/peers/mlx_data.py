@@ -33,6 +33,21 @@ def pad_crop_flip(images: np.ndarray, labels: np.ndarray) -> Batches:
     )
 
 
+def resized_crop_flip(images: np.ndarray, labels: np.ndarray, side: int, size: int) -> Batches:
+    normalise = numpy_images.normalise(3)
+    return _prefetched(
+        images,
+        labels,
+        lambda rows: (
+            rows.image_random_area_crop("x", (0.08, 1.0), (3 / 4, 4 / 3))
+            .image_resize("x", side, side)
+            .image_random_h_flip("x", 0.5)
+            .batch(size)
+            .key_transform("x", lambda batch: normalise(batch.transpose(0, 3, 1, 2)))
+        ),
+    )
+
+
 def _prefetched(x: np.ndarray, y: np.ndarray, batched: Callable[[Any], Any]) -> Batches:
     import mlx.data
 

@@ -136,5 +136,28 @@ def standardise(batch: np.ndarray, _: object) -> np.ndarray:
     return flat.reshape(batch.shape)
 
 
+def mixup(classes: int) -> Callable[[tuple[np.ndarray, np.ndarray]], tuple[np.ndarray, np.ndarray]]:
+    """Mixup or CutMix of a batch's two halves, in place. It is spared a draw for each pair."""
+    one_hot, rng = np.eye(classes, dtype=np.float32), np.random.default_rng(2)
+
+    def mixed(batch: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        images, targets, own = batch[0], one_hot[batch[1]], rng.random()
+        blended, half = [images, targets], len(images) // 2
+        if rng.random() < 0.5:
+            reach = int(images.shape[2] * (1 - own) ** 0.5 / 2)
+            y, x = (slice(max(at - reach, 0), at + reach) for at in rng.integers(images.shape[2:]))
+            boxes = images[: 2 * half, :, y, x]
+            boxes[:] = np.roll(boxes, half, 0)
+            blended, own = [targets], 1 - boxes[0].size / images[0].size
+        for field in blended:
+            moved = field[half : 2 * half] - field[:half]
+            moved *= np.float32(1 - own)
+            field[:half] += moved
+            field[half : 2 * half] -= moved
+        return images, targets
+
+    return mixed
+
+
 def _per_image(batch: np.ndarray, rng: np.random.Generator, low: float, high: float) -> np.ndarray:
     return rng.uniform(low, high, (len(batch), 1, 1, 1)).astype(np.float32)

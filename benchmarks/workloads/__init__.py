@@ -1,6 +1,18 @@
 """The main table: the workloads that have a stated target."""
 
-from . import arrays, files, images, indices, loaders, ranks, sequences, sources, streams, training
+from . import (
+    arrays,
+    files,
+    images,
+    indices,
+    loaders,
+    ranks,
+    recipes,
+    sequences,
+    sources,
+    streams,
+    training,
+)
 
 WORKLOADS = {
     name: make
@@ -8,6 +20,7 @@ WORKLOADS = {
         indices,
         arrays,
         images,
+        recipes,
         sequences,
         sources,
         streams,

@@ -14,6 +14,7 @@ cdef extern from "kernels.h" nogil:
     enum: FS_MAX_DIMS, FS_CIPHER_ROUNDS
     enum: FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE
     enum: FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE, FS_BAD_OFFSETS, FS_LOST_VALUE
+    enum: FS_BAD_SIZE, FS_BAD_LABEL
     enum: FS_VALUES, FS_SEGMENT_IDS, FS_POSITION_IDS
     enum: FS_CACHE_LINE
     int FS_NUMBER(int kind, int bytes)
@@ -32,6 +33,7 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct fs_array:
         const fs_part* parts
         ptrdiff_t part_count, row_bytes, run, window
+        const int64_t* sizes
         int dims
         ptrdiff_t shape[FS_MAX_DIMS]
         ptrdiff_t strides[FS_MAX_DIMS]
@@ -42,7 +44,7 @@ cdef extern from "kernels.h" nogil:
         int index_bits, consecutive
         ptrdiff_t count, known
         uint64_t epoch
-        int64_t first_place, offset, real, width
+        int64_t first_place, offset, real, width, first_paired, last_paired
         const int64_t* offsets
 
     ctypedef struct fs_ragged:
@@ -87,9 +89,16 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct fs_program:
         const fs_instruction* root
         uint64_t key
-        int is_mask, type, out_type, out_planar
-        ptrdiff_t channels, height, width, max_pixels, item, out_bytes
+        const char* mask_fill
+        int is_mask, needs_range, type, out_type, in_planar, out_planar
+        ptrdiff_t channels, height, width, max_pixels, item, out_bytes, out_height, out_width
         ptrdiff_t channel_stride, row_stride, pixel_stride
+
+    ctypedef struct fs_mixing:
+        uint64_t key
+        double alpha, cutmix, smoothing
+        ptrdiff_t planes, height, width, cell, classes
+        int type
 
     ctypedef int (*fs_task_kernel)(char*, const fs_array*, const fs_batch*, const void*)
 
@@ -107,5 +116,6 @@ cdef extern from "kernels.h" nogil:
         void race(double*, const double*, ptrdiff_t, uint64_t) nogil
         void exchange(char*, const int64_t*, char*, ptrdiff_t, ptrdiff_t, ptrdiff_t) nogil
         int measure_ragged(int64_t*, int64_t*, const fs_array*, const fs_batch*) nogil
-        fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack, augment
+        fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack
+        fs_task_kernel augment, mix_rows, mix_targets
         const fs_op* image_ops

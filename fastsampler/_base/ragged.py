@@ -161,8 +161,15 @@ def spec_of(ragged: Ragged) -> FieldSpec:
     dtype, shapes = casting.native_order(ragged.dtype), ragged._shapes
     if shapes is None:
         return FieldSpec(dtype, (None, *ragged.values.shape[1:]))
-    sizes = [int(axis[0]) if len(axis) and not np.ptp(axis) else None for axis in shapes.T[1:]]
-    return FieldSpec(dtype, (None, *(sizes if None in sizes else [None] * len(sizes))))
+    sizes = common_sizes(shapes)
+    if None not in sizes[1:]:  # or it would pass for sequences
+        sizes[1] = None
+    return FieldSpec(dtype, tuple(sizes))
+
+
+def common_sizes(shapes: Indices) -> list[int | None]:
+    """For each axis, the size that all the shapes have along it, if there is one."""
+    return [int(axis[0]) if len(axis) and (axis == axis[0]).all() else None for axis in shapes.T]
 
 
 def offsets_of(lengths: Any) -> Indices:

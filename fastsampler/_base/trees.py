@@ -38,6 +38,12 @@ class Tree(NamedTuple, Generic[T]):
         leaves = (by_number.get(number, leaf) for number, leaf in enumerate(self.leaves))
         return Tree(self.structure, tuple(leaves))
 
+    def expanded(self, by_number: "Mapping[int, Tree[T]]") -> "Tree[T]":
+        """With a tree in the place of each of some leaves."""
+        trees = [by_number.get(at) or Tree(None, (leaf,)) for at, leaf in enumerate(self.leaves)]
+        structure = unflatten(self.structure, [tree.structure for tree in trees])
+        return Tree(structure, tuple([leaf for tree in trees for leaf in tree.leaves]))
+
     def appended(self, name: str, leaf: T) -> "Tree[T]":
         """With one more field: last in a tuple, under `name` in a dict."""
         return Tree(with_field(self.structure, name, None), (*self.leaves, leaf))

@@ -288,26 +288,18 @@ cdef class SharePlanner(Planner):
             pad_plan(whole, sharing.padded_size * self.world_size)
         if self.world_size == 1:
             return whole
-        cdef Plan plan = new_plan()
-        plan.share, plan.whole, plan.rank = whole.share, whole, self.rank
-        plan.step, plan.last = whole.step, whole.last
-        share_out(&sharing, &plan.share, whole.share.real)
-        plan.cut(whole.planned, first_planned(whole) + plan.share.offset, plan.share.count)
-        plan.share.known = plan.share.count  # the rows after are another rank's
-        if whole.streamed is not None:
-            plan.streamed = take_rows(whole.streamed, plan.share_slice)
+        cdef fs_batch share
+        share_out(&sharing, &share, whole.share.real)
+        cdef Plan plan = whole.part(share.offset, share.count)
+        plan.rank = self.rank
         return plan
-
-
-cdef inline Py_ssize_t first_planned(Plan plan) noexcept:
-    return plan.share.rows - int64_data(plan.planned.rows)
 
 
 cdef int pad_plan(Plan plan, Py_ssize_t count) except -1:
     """Make a global batch `count` rows long, by starting it over."""
     if count != plan.share.count:
         places = np.arange(count) % plan.share.real
-        at = places + first_planned(plan)
+        at = places + (plan.share.rows - int64_data(plan.planned.rows))
         plan.cut(planned_rows(plan.planned.indices[at], plan.planned.rows[at], count), 0, count)
         if plan.streamed is not None:
             plan.streamed = take_rows(plan.streamed, places)

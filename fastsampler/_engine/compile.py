@@ -7,7 +7,7 @@ from typing import Any
 from fastsampler._base.trees import Tree
 from fastsampler._batching.batcher import Ranks
 from fastsampler._batching.planners import EpochPlanner, Planner, ZipPlanner
-from fastsampler._engine import guards, processors, whole_batches, zipping
+from fastsampler._engine import guards, processors, widening, zipping
 from fastsampler._engine import ranks as process_ranks
 from fastsampler._engine.batch_queue import BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
@@ -147,7 +147,7 @@ def _fused(pipeline: Pipeline, shared: bool) -> tuple[Sources, list[Transform]]:
             transforms.insert(0, zipping.MemberTransforms(members.map(lambda each: each[1])))
     while transforms and (fused := transforms[0].fuse(sources)):
         sources, transforms = fused, transforms[1:]
-    return whole_batches.on_whole_batches(sources, transforms) if shared else (sources, transforms)
+    return widening.widened(sources, transforms) if shared else (sources, transforms)
 
 
 def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) -> Planner:
@@ -160,7 +160,7 @@ def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) ->
         batcher.check_shares(order, ranks[1])
         schema = schemas.setdefault(order, Schema(table.index_bits) if table else Schema())
         selection = table.selection.open() if table and not table.selection.is_identity else None
-        whole = any([transform.needs_whole_batch for transform in pipeline.transforms])
+        whole = any([transform.reach for transform in pipeline.transforms])
         planner = batcher.open(order, order.open(schema, ()), selection, ranks, whole)
     for number, epochs in enumerate(pipeline.epochs):
         before = pipeline._replace(epochs=pipeline.epochs[:number])

@@ -6,6 +6,7 @@
 #include "sources/gather.h"
 #include "sources/pack.h"
 #include "sources/ragged.h"
+#include "transforms/mixup.h"
 
 const fs_kernels FS_BACKEND = {
     .draw_slots = draw_slots,
@@ -27,5 +28,7 @@ const fs_kernels FS_BACKEND = {
     .mask_ragged = mask_ragged,
     .pack = pack,
     .augment = augment,
+    .mix_rows = mix_rows,
+    .mix_targets = mix_targets,
     .image_ops = image_ops,
 };

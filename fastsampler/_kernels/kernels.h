@@ -37,6 +37,7 @@ typedef struct {
     ptrdiff_t part_count;
     ptrdiff_t row_bytes, run;
     ptrdiff_t window; /* if a row is so many runs, those of consecutive rows of the parts */
+    const int64_t *sizes; /* if the rows are ragged images, the height and width of each */
     int dims;
     ptrdiff_t shape[FS_MAX_DIMS], strides[FS_MAX_DIMS];
 } fs_array;
@@ -54,6 +55,7 @@ typedef struct {
     int64_t offset;      /* of these rows in the global batch */
     int64_t real;        /* rows of the global batch; padding repeats them */
     int64_t width;       /* to which ragged rows are padded */
+    int64_t first_paired, last_paired; /* the rows of the global batch that mixup may pair */
     const int64_t *offsets; /* where ragged rows go, if they are not padded */
 } fs_batch;
 
@@ -102,7 +104,9 @@ typedef struct {
 } fs_packing;
 
 enum { FS_UINT8, FS_UINT16, FS_FLOAT16, FS_FLOAT32, FS_FLOAT64, FS_OPAQUE };
-enum { FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE, FS_BAD_OFFSETS, FS_LOST_VALUE };
+enum {
+    FS_OK, FS_NO_MEMORY, FS_OUT_OF_RANGE, FS_BAD_OFFSETS, FS_LOST_VALUE, FS_BAD_SIZE, FS_BAD_LABEL
+};
 
 /* One op of an image program, with the ops inside it. */
 typedef struct fs_instruction {
@@ -126,12 +130,22 @@ typedef struct {
     const fs_instruction *root;
     uint64_t key;
     int is_mask;
+    const char *mask_fill; /* one value, unless it is zero */
+    int needs_range;       /* whether anything needs float images to lie in 0..1 */
     ptrdiff_t channels, height, width;
     ptrdiff_t channel_stride, row_stride, pixel_stride;
-    ptrdiff_t max_pixels; /* of any image on the way */
-    int type, out_type, out_planar;
-    ptrdiff_t item, out_bytes;
+    ptrdiff_t max_pixels; /* of any size that an op is known to give */
+    int type, out_type, in_planar, out_planar;
+    ptrdiff_t item, out_bytes, out_height, out_width;
 } fs_program;
+
+/* Mixup and CutMix. A row is `planes` of `height` x `width` cells, each of `cell` numbers. */
+typedef struct {
+    uint64_t key;
+    double alpha, cutmix, smoothing;
+    ptrdiff_t planes, height, width, cell, classes;
+    int type; /* of the rows or of the labels */
+} fs_mixing;
 
 /* Writes one field of a batch, and returns a status. */
 typedef int (*fs_task_kernel)(char *out, const fs_array *array, const fs_batch *batch,
@@ -156,6 +170,7 @@ typedef struct {
                      ptrdiff_t count, ptrdiff_t bytes);
     int (*measure_ragged)(int64_t *offsets, int64_t *longest, const fs_array *array,
                           const fs_batch *batch);
-    fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack, augment;
+    fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack;
+    fs_task_kernel augment, mix_rows, mix_targets;
     const fs_op *image_ops; /* the last has no name */
 } fs_kernels;

@@ -130,6 +130,13 @@ class ConcatSource(Source):
             return None
         return [array for part in parts for array in part.sequences() or ()]
 
+    def ragged_arrays(self) -> tuple[list[SequenceArray], Indices] | None:
+        parts = self.parts.items()
+        found = [p.ragged_arrays() if p.spec.dtype == self.spec.dtype else None for p in parts]
+        if len(known := [each for each in found if each is not None]) < len(parts):
+            return None
+        return [a for arrays, _ in known for a in arrays], np.concatenate([s for _, s in known])
+
     def row_lengths(self, rows: Indices) -> Indices | None:
         arrays = self.sequences() if self.spec.is_sequence else None
         return ragged.lengths_in(arrays, rows) if arrays else super().row_lengths(rows)

@@ -42,6 +42,9 @@ cdef class Plan:
     cdef public object batch
 
     cdef void cut(self, PlannedRows planned, Py_ssize_t at, Py_ssize_t count) noexcept
+    cdef Plan part(self, int64_t offset, Py_ssize_t count)
+    cpdef Plan in_whole_pairs(self)
+    cdef int take_over(self, Plan other) except -1
     cdef int submit(self, const Task* task, const fs_batch* batch) except -1
 
 

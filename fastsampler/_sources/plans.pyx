@@ -6,9 +6,11 @@ from cpython.mem cimport PyMem_Free, PyMem_Realloc
 
 from fastsampler._base.backend cimport LONG_BYTES, kernels, release_gil_for, restore_gil
 from fastsampler._base.kernels cimport (
-    FS_BAD_OFFSETS, FS_LOST_VALUE, FS_NO_MEMORY, FS_OK, FS_OUT_OF_RANGE
+    FS_BAD_LABEL, FS_BAD_OFFSETS, FS_BAD_SIZE, FS_LOST_VALUE, FS_NO_MEMORY, FS_OK, FS_OUT_OF_RANGE
 )
 from fastsampler._base.memory cimport int64_data
+
+from fastsampler._base.trees import take_rows
 
 cnp.import_array()
 
@@ -42,10 +44,10 @@ cdef class Plan:
         """Like `step`, as `batch` counts it: before any `repeat` or `steps_per_epoch`."""
         return self.share.epoch
 
-    @property
-    def share_slice(self):
-        """Where this rank's rows stand in the global batch."""
-        return slice(self.share.offset, self.share.offset + self.share.count)
+    def slice_of(self, Plan wider not None):
+        """Where its rows stand among those of a plan that has them all."""
+        start = self.share.offset - wider.share.offset
+        return slice(start, start + self.share.count)
 
     @property
     def real_rows(self):
@@ -66,6 +68,31 @@ cdef class Plan:
         self.share.rows = int64_data(planned.rows) + at
         self.share.indices = int64_data(planned.indices) + at
         self.share.count, self.share.known = count, planned.count - at
+
+    cdef Plan part(self, int64_t offset, Py_ssize_t count):
+        """Some rows of this plan, which is that of a global batch."""
+        cdef Plan plan = new_plan()
+        plan.share, plan.whole, plan.step, plan.last = self.share, self, self.step, self.last
+        plan.cut(self.planned, self.share.rows - int64_data(self.planned.rows) + offset, count)
+        plan.share.offset, plan.share.known = offset, count  # the rows after are another rank's
+        if self.streamed is not None:
+            plan.streamed = take_rows(self.streamed, plan.slice_of(self))
+        return plan
+
+    cpdef Plan in_whole_pairs(self):
+        """This share, with the neighbours that its first and last rows are paired with."""
+        cdef int64_t start = self.share.offset, stop = start + self.share.count
+        if self.whole is None or not (start % 2 or stop % 2):
+            return self
+        start, stop = start - start % 2, min(stop + stop % 2, self.whole.share.count)
+        return self.whole.part(start, stop - start)
+
+    cdef int take_over(self, Plan other) except -1:
+        """Make the tasks that another plan has deferred our own."""
+        other.deferring, self.inputs = False, (self.inputs, other)
+        for number in range(other.job.task_count):
+            self.submit(&other.job.tasks[number].task, &other.job.tasks[number].batch)
+        return 0
 
     cdef int submit(self, const Task* task, const fs_batch* batch) except -1:
         cdef PendingTask pending
@@ -128,7 +155,7 @@ cdef int run_interruptibly(PendingTask* pending) except -1:
 cdef int raise_for(int status) except -1:
     if status == FS_OUT_OF_RANGE:
         raise ValueError(
-            'RandomBrightness, RandomContrast and an integer dtype need float images in 0..1, '
+            "changes of colour, policies and an integer dtype need float images in 0..1, "
             "got a value outside that. Pass uint8 images, or divide by 255."
         )
     if status == FS_NO_MEMORY:
@@ -138,6 +165,13 @@ cdef int raise_for(int status) except -1:
             "offsets must stay as they were when the Dataset was made, got some that have changed. "
             "Make a new Dataset of the new rows."
         )
+    if status == FS_BAD_SIZE:
+        raise ValueError(
+            "each image must have pixels, be as large as any crop, reflection or blur needs, and "
+            "stay within the limits on sizes, got one that does not. Put a Resize first."
+        )
+    if status == FS_BAD_LABEL:
+        raise ValueError("the labels of mixup must be in 0..classes-1, got one outside that")
     if status == FS_LOST_VALUE:
         raise ValueError(
             "dtype must hold every value of the sequences, got one that it would wrap, cut or "

@@ -36,6 +36,13 @@ class RaggedSource(Source):
     def sequences(self) -> list[SequenceArray] | None:
         return [self.array] if self.native and self.spec.is_sequence else None
 
+    def ragged_arrays(self) -> tuple[list[SequenceArray], Indices] | None:
+        if not self.native:
+            return None
+        return [self.array], self._whole().shapes if self.shapes is None else self.shapes.held[
+            0
+        ].array()
+
     def row_lengths(self, rows: Indices) -> Indices:
         if self.shapes is not None:
             return self.shapes.held[0].array().take(rows, 0)[:, 0]
@@ -47,11 +54,13 @@ class RaggedSource(Source):
             return reader
         return TreeReader((reader, self.shapes.open()), _with_shapes)
 
+    def _whole(self) -> Ragged:
+        assert self.array.offsets is not None
+        return Ragged._of(self.array.values.array(), self.array.offsets.array())
+
     def _slicing(self) -> Reader:
         """For strided or byte-swapped values, and for text and objects."""
-        assert self.array.offsets is not None
-        whole = Ragged._of(self.array.values.array(), self.array.offsets.array())
-        checker = SequenceReader([self.array], np.dtype(bool))
+        whole, checker = self._whole(), SequenceReader([self.array], np.dtype(bool))
 
         def read(rows: Indices) -> Ragged:
             checker.lengths(rows)

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from fastsampler._base.specs import Array, FieldSpec, Indices
 from fastsampler._sources.ownership import HeldArray
+from fastsampler._sources.plans import Plan
 
 class Reader:
     def take(self, rows: ArrayLike) -> Any: ...
@@ -55,8 +56,8 @@ class ZipReader(Reader):
     def __new__(cls, structure: object, readers: list[Reader]) -> Self: ...
 
 @final
-class WholeBatchReader(Reader):
-    def __new__(cls, inner: Reader) -> Self: ...
+class WiderReader(Reader):
+    def __new__(cls, inner: Reader, widen: Callable[[Plan], Plan]) -> Self: ...
 
 @final
 class RenewedReader(Reader):

@@ -230,23 +230,22 @@ cdef class ZipReader(Reader):
             member = <Plan?>plan.members[at]
             member.deferring = plan.deferring
             parts.append((<Reader?>self.readers[at]).read(member))
-            member.deferring = False
-            for number in range(member.job.task_count):
-                plan.submit(&member.job.tasks[number].task, &member.job.tasks[number].batch)
+            plan.take_over(member)
         return unflatten(self.structure, parts)
 
 
 @cython.final
-cdef class WholeBatchReader(Reader):
-    """Reads the global batch, and not only this rank's share."""
+cdef class WiderReader(Reader):
+    """Reads the rows of `widen(plan)`, and not only this rank's share."""
 
     cdef Reader inner
+    cdef object widen
 
-    def __cinit__(self, Reader inner not None):
-        self.inner = inner
+    def __cinit__(self, Reader inner not None, widen):
+        self.inner, self.widen = inner, widen
 
     cdef object read(self, Plan plan):
-        return self.inner.read(plan if plan.whole is None else plan.whole)
+        return self.inner.read(<Plan?>self.widen(plan))
 
 
 @cython.final

@@ -50,6 +50,10 @@ class Source(ABC):
         """The arrays, end to end, in which kernels can read its rows as sequences, if they can."""
         return None
 
+    def ragged_arrays(self) -> tuple[list[SequenceArray], Indices] | None:
+        """The same for ragged rows of any kind, with the shape of each row."""
+        return None
+
     def row_lengths(self, rows: Indices) -> Indices | None:
         """The length of the first axis of each of `rows`, if that is known without reading them."""
         if not self.spec.shape or self.spec.shape[0] is None:

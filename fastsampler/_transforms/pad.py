@@ -17,7 +17,7 @@ from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import Padding, SequenceArray
 from fastsampler._sources.sequences import MASK_NAME, Output
 from fastsampler._sources.source import Source, Sources, is_nested, with_field
-from fastsampler._transforms.transform import Apply, Specs, Transform
+from fastsampler._transforms.transform import Apply, Reach, Specs, Transform
 
 _BOOL = np.dtype(bool)
 
@@ -39,7 +39,8 @@ class Pad(Transform):
         sequences.check_fill(fill)
         self.fill, self.dtype, self.padding = fill, sequences.checked_dtype(dtype), padding
         self.mask, self.listed, self.budget = mask, listed, budget
-        self.needs_whole_batch, self.added = padding.length is None, (MASK_NAME,) if mask else ()
+        self.reach = Reach.WHOLE_BATCH if padding.length is None else Reach.OWN_ROWS
+        self.added = (MASK_NAME,) if mask else ()
 
     def output_specs(self, specs: Specs) -> Specs:
         outputs = self._outputs(specs)

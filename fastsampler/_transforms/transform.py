@@ -1,5 +1,6 @@
 """The interface of a transform, and the plainest one."""
 
+import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -14,6 +15,12 @@ Specs: TypeAlias = Tree[FieldSpec]
 Apply: TypeAlias = Callable[[Any, Plan], Any]
 
 
+class Reach(enum.IntEnum):
+    """Which rows of the global batch a transform must know to make its rank's share."""
+
+    OWN_ROWS, PAIRS, WHOLE_BATCH = range(3)
+
+
 class Transform(ABC):
     """A pure function of a batch and its plan, so it may run on any thread.
 
@@ -25,7 +32,7 @@ class Transform(ABC):
     reshapes = False  # whether it may give other fields than it was given
     added: tuple[str, ...] = ()  # the names of any fields that it adds
     sees_a_share = False  # whether its result depends on how the ranks have cut the batch
-    needs_whole_batch = False  # whether it must know the other ranks' rows too
+    reach = Reach.OWN_ROWS
     on_consumer = False  # whether it belongs on the loop's own thread when it comes last
     runs_ahead = False  # whether to run it ahead even if it is written just after `prefetch`
 

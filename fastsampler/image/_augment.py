@@ -7,17 +7,21 @@ from typing import Any
 import numpy as np
 
 from fastsampler._base import casting, checks, conversion, seeds
-from fastsampler._base.specs import Array, FieldSpec
-from fastsampler._base.trees import Path, Tree, field_name
+from fastsampler._base.ragged import Ragged, as_ragged, common_sizes
+from fastsampler._base.specs import Array, FieldSpec, Indices
+from fastsampler._base.trees import Path, Tree
 from fastsampler._sources.plans import Plan
 from fastsampler._sources.readers import Reader
+from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import Source, Sources, is_nested
 from fastsampler._transforms.transform import Apply, Specs, Transform
 from fastsampler.image import _compiler
 from fastsampler.image._compiler import Layout, Program
 from fastsampler.image._composition import InSequence
+from fastsampler.image._fields import Field, Target, find_targets, mask_fills
 from fastsampler.image._op import Op
-from fastsampler.image._reader import ImageReader
+from fastsampler.image._reader import ImageReader, RaggedImages
+from fastsampler.image._views import OwnDraws, each_view
 
 
 class Augment(Transform):
@@ -31,32 +35,55 @@ class Augment(Transform):
         layout: Layout | None,
         dtype: Any,
         field: Any,
-        masks: Sequence[Any],
+        masks: Sequence[Any] | Mapping[Any, float],
     ) -> None:
-        self.ops = InSequence("ops", ops)
-        self.random = any(op._random for op in self.ops._walk())
+        whole = InSequence("ops", ops)
+        self.random = any(op._random for op in whole._walk())
         if seed is None and self.random:
-            raise TypeError(f"seed must be given when an op is random, got None for {self.ops}")
+            raise TypeError(f"seed must be given when an op is random, got None for {whole}")
         self.key = 0 if seed is None else seeds.stage_key(checks.seed(seed), self.kind, ordinal)
         self.layout = None if layout is None else checks.one_of("layout", layout, _compiler.LAYOUTS)
         self.dtype = None if dtype is None else _pixel_type(dtype)
-        self.field, self.masks = field, checks.fields("masks", masks)
+        self.field, self.masks, self.views = field, mask_fills(masks), each_view(ops)
         # Ops in an order that no image could pass are refused now, whatever the images are.
-        self.ops._check_units(normalised=False, white=None)
+        for view in self.views.leaves:
+            view._check_units(normalised=False, white=None)
+
+    @property
+    def output_layout(self) -> str | None:
+        return self.layout and self.layout[-3:]
 
     def output_specs(self, specs: Specs) -> Specs | None:
-        made = {at: program.made for at, program in self._programs(specs).items()}
-        return specs.replaced(made) if made else None
+        programs = self._programs(find_targets(specs, self.field, self.masks), specs.leaves)
+        made = {at: views.map(lambda program: program.made) for at, views in programs.items()}
+        return specs.expanded(made) if made else None
 
     def fuse(self, sources: Sources) -> Sources | None:
-        programs = {} if is_nested(sources) else self._programs(sources.map(lambda s: s.spec))
-        fused = {at: ImageSource(sources.leaves[at], each) for at, each in programs.items()}
-        return sources.replaced(fused) if fused else None
+        if is_nested(sources):
+            return None
+        targets = find_targets(sources, self.field, self.masks)
+        programs = self._programs(targets, [source.spec for source in sources.leaves])
+        ragged = {at: sources.leaves[at].ragged_arrays() for at in programs}
+        in_place = all(ragged[at] or sources.leaves[at].in_place for at in programs)
+        if not programs or (len(self.views.leaves) > 1 and not in_place):
+            return None  # or each view would read the rows again
+        if self.masks and any(sources.leaves[at].spec.is_ragged for at in programs):
+            shapes = {at: each[1] for at, each in ragged.items() if each}
+            if not in_place or any(self._unlike_mask(each, shapes) for each in targets):
+                return None  # and so their sizes are compared for each batch
+        fused: dict[int, Sources] = {
+            at: views.map(functools.partial(ImageSource, sources.leaves[at], ragged[at]))
+            for at, views in programs.items()
+        }
+        return sources.expanded(fused)
 
     def open(self) -> Apply:
         @functools.lru_cache(8)
-        def readers(*fields: tuple[str, FieldSpec]) -> list[ImageReader]:
-            return [ImageReader(program, None, False) for program in self._compile(fields)]
+        def readers(targets: tuple[Target, ...], *specs: FieldSpec) -> dict[int, Tree[ImageReader]]:
+            return {
+                at: views.map(lambda program: ImageReader(program, None, False))
+                for at, views in self._programs(targets, specs).items()
+            }
 
         def apply(batch: object, plan: Plan) -> Any:
             try:
@@ -71,49 +98,87 @@ class Augment(Transform):
 
         def augmented(batch: object, plan: Plan) -> Any:
             tree = Tree.of(batch)
-            names = self._find(tree)
-            arrays = {at: _as_images(tree.leaves[at], name) for at, name in names.items()}
-            fields = [(names[at], FieldSpec(x.dtype, x.shape[1:])) for at, x in arrays.items()]
-            plan = _plan_of(plan, batch, tree.paths()[next(iter(names))]) if plan.members else plan
-            pairs = zip(readers(*fields), arrays.items(), strict=True)
-            return tree.replaced({at: reader.apply(x, plan) for reader, (at, x) in pairs}).nested()
+            targets = tuple(find_targets(tree, self.field, self.masks))
+            fields = [field for target in targets for field in (target.images, *target.masks)]
+            images = {at: _as_images(tree.leaves[at], name) for at, name, _ in fields}
+            specs = [self._spec_of(images.get(at)) for at in range(len(tree.leaves))]
+            made = readers(targets, *specs)
+            shapes = {at: x.shapes for at, x in images.items() if isinstance(x, Ragged)}
+            for target in targets if shapes else ():
+                if mask := self._unlike_mask(target, shapes):
+                    raise ValueError(f"each row of {mask.name} must have the size of its image")
+            if plan.members:
+                plan = _plan_of(plan, batch, tree.paths()[fields[0].number])
+            results = {
+                at: Tree(views.structure, tuple([r.apply(images[at], plan) for r in views.leaves]))
+                for at, views in made.items()
+            }
+            return tree.expanded(results).nested()
 
         return apply
 
-    def _programs(self, specs: Specs) -> dict[int, Program]:
-        """By the number of the field; none unless the types of all those fields are known."""
-        fields = {at: (name, specs.leaves[at]) for at, name in self._find(specs).items()}
-        if any(spec.dtype is None for _, spec in fields.values()):
-            return {}
-        return dict(zip(fields, self._compile(list(fields.values())), strict=True))
+    def _programs(
+        self, targets: Sequence[Target], specs: Sequence[FieldSpec]
+    ) -> dict[int, Tree[Program]]:
+        """For each field, by its number, those of its views; none unless all types are known."""
+        programs: dict[int, Tree[Program]] = {}
+        for images, masks, earlier_view in targets:
+            if any(specs[field.number].dtype is None for field in (images, *masks)):
+                return {}
+            first = () if earlier_view is None else (OwnDraws(earlier_view),)
+            options = self.key, self.layout, self.dtype, images.name, specs[images.number]
+            views = [
+                _compiler.compile_images(InSequence("ops", (*first, *view._inner)), *options)
+                for view in self.views.leaves
+            ]
+            programs[images.number] = Tree(self.views.structure, tuple(views))
+            for at, name, fill in masks:
+                masked = [
+                    _compiler.compile_mask(v, self.layout, name, specs[at], fill) for v in views
+                ]
+                programs[at] = Tree(self.views.structure, tuple(masked))
+        return programs
 
-    def _compile(self, fields: Sequence[tuple[str, FieldSpec]]) -> list[Program]:
-        images = _compiler.compile_images(self.ops, self.key, self.layout, self.dtype, *fields[0])
-        return [images, *(_compiler.compile_mask(images, self.layout, *f) for f in fields[1:])]
+    def _spec_of(self, images: Array | Ragged | None) -> FieldSpec:
+        if not isinstance(images, Ragged):
+            return FieldSpec(None) if images is None else FieldSpec(images.dtype, images.shape[1:])
+        sizes = common_sizes(images.shapes)
+        sides = _compiler.axes_of(len(sizes), self.layout)[1:]
+        shape = [None if axis in sides else size for axis, size in enumerate(sizes)]
+        return FieldSpec(casting.native_order(images.dtype), tuple(shape))
 
-    def _find(self, tree: Tree[Any]) -> dict[int, str]:
-        """The number and name of the images' field, and then of each mask's."""
-        paths, wanted = tree.paths(), [tree.find(self.field)]
-        if type(self.field) is int and self.field == 0:
-            wanted = paths[:1]  # the first array, however deep it lies
-        wanted += [tree.find(mask, "each of masks") for mask in self.masks]
-        if len(set(wanted).intersection(paths)) <= len(self.masks):
-            raise ValueError(
-                f"field and masks must name different arrays in {tree.sketch()}, "
-                f"got {self.field!r} and {self.masks}"
-            )
-        return {paths.index(path): field_name(path) for path in wanted}
+    def _unlike_mask(self, target: Target, shapes: Mapping[int, Indices]) -> Field | None:
+        """A ragged mask that has a row of another size than its image."""
+
+        def sizes(field: Field) -> Indices:
+            _, rows, columns = _compiler.axes_of(shapes[field.number].shape[1], self.layout)
+            return shapes[field.number][:, rows : columns + 1]
+
+        unlike = (m for m in target.masks if not np.array_equal(sizes(m), sizes(target.images)))
+        return next(unlike, None)
 
 
 class ImageSource(Source):
-    """The rows of another source, passed through a program."""
+    """The rows of another source, passed through a program. `ragged` is its `ragged_arrays()`."""
 
-    def __init__(self, inner: Source, program: Program) -> None:
-        self.inner, self.program, self.spec = inner, program, program.made
-        self.length, self.native, self.thread_safe = inner.length, inner.native, inner.thread_safe
+    def __init__(
+        self, inner: Source, ragged: tuple[list[SequenceArray], Indices] | None, program: Program
+    ) -> None:
+        self.inner, self.ragged_images, self.program, self.spec = (
+            inner,
+            ragged,
+            program,
+            program.made,
+        )
+        self.length, self.thread_safe = inner.length, inner.thread_safe
+        self.native = inner.native or ragged is not None
 
     def open(self) -> Reader:
-        return ImageReader(self.program, self.inner.open(), self.inner.in_place)
+        program = self.program
+        if self.ragged_images is None:
+            return ImageReader(program, self.inner.open(), self.inner.in_place)
+        rows = RaggedImages(*self.ragged_images, program.axes, program.given.dtype)
+        return ImageReader(program, rows, True)
 
 
 def _plan_of(plan: Plan, batch: Any, path: Path) -> Plan:
@@ -140,7 +205,12 @@ def _pixel_type(dtype: Any) -> np.dtype[Any]:
     raise ValueError(checks.refusal("dtype", allowed, dtype))
 
 
-def _as_images(value: Any, name: str) -> Array:
+def _as_images(value: Any, name: str) -> Array | Ragged:
     if getattr(value, "is_cuda", False):
         raise TypeError(f"{name} must be on the CPU to augment, got CUDA")
-    return casting.in_native_order(conversion.as_array(value, name))
+    if isinstance(value, Ragged):
+        return value
+    try:
+        return casting.in_native_order(conversion.as_array(value, name))
+    except conversion.UnequalRowsError:
+        return as_ragged(value, name)

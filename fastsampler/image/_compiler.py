@@ -1,9 +1,10 @@
 """Compiling ops for one type of image: shapes are settled here, before any pixel is read."""
 
-from typing import Any, Literal, NamedTuple, cast, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
+from fastsampler._base.casting import cast_exactly
 from fastsampler._base.specs import FieldSpec
 from fastsampler.image._op import Canvas, Instruction, Op
 
@@ -24,6 +25,8 @@ class Program(NamedTuple):
     axes: tuple[int, int, int]  # of the channels, rows and columns in a given row
     out_planar: bool
     max_pixels: int
+    needs_range: bool  # whether float images must lie in 0..1
+    mask_fill: bytes = b""  # one value, unless it is zero
 
 
 def compile_images(
@@ -49,6 +52,11 @@ def compile_images(
     start = Canvas(height, width, channels, white=_WHITES.get(given.dtype.name))
     ops._check_units(False, start.white)
     root, normalised = ops._compile(start), ops._may_normalise()
+    if not root.canvas.is_known:
+        raise ValueError(
+            f"every image of {name} must end at one size, whichever way it takes, got {ops}. "
+            "End with a crop, RandomResizedCrop, or Resize((height, width))."
+        )
     if dtype is None:
         dtype = np.dtype(np.float32) if normalised else given.dtype
     elif normalised and dtype.kind == "u":
@@ -59,35 +67,53 @@ def compile_images(
     shape = _shape(root.canvas, channels if keeps_axis else None, planar)
     max_pixels = max(height * width, root.max_pixels())
     _check_size(max_pixels, channels)
-    return Program(root, key, False, given, FieldSpec(dtype, shape), axes, planar, max_pixels)
+    needs_range = dtype.kind == "u" or any(op._needs_range for op in ops._walk())
+    made = FieldSpec(dtype, shape)
+    return Program(root, key, False, given, made, axes, planar, max_pixels, needs_range)
 
 
-def compile_mask(images: Program, layout: Layout | None, name: str, given: FieldSpec) -> Program:
-    """The images' own program, of which the kernel runs only the crops and flips."""
+def compile_mask(
+    images: Program, layout: Layout | None, name: str, given: FieldSpec, fill: Any
+) -> Program:
+    """The images' own program, of which the kernel runs only the geometry."""
     if given.dtype is None or given.dtype.kind not in "biuf":
         raise TypeError(f"{name} must be numbers or booleans to be a mask, got {given.dtype}")
     axes, (channels, *size) = _read_shape(name, given, layout)
-    image_size = [images.given.shape[axis] for axis in images.axes[1:]]
+    image_size = _read_shape(name, images.given, layout)[1][1:]
     if size != image_size:
-        raise ValueError(f"{name} must be {image_size} like the images to be a mask, got {size}")
+        wanted, found = (each if any(each) else "ragged" for each in (image_size, size))
+        raise ValueError(f"{name} must be {wanted} like the images to be a mask, got {found}")
+    if (held := cast_exactly(np.asarray(fill), given.dtype)) is None:
+        raise ValueError(
+            f"the fill of {name} must be a number that {given.dtype} holds, got {fill}"
+        )
     _check_size(images.max_pixels, channels)
     shape = _shape(
         images.root.canvas, channels if len(given.shape) == 3 else None, images.out_planar
     )
-    return images._replace(is_mask=True, given=given, made=FieldSpec(given.dtype, shape), axes=axes)
+    made, mask_fill = FieldSpec(given.dtype, shape), held.tobytes() if fill else b""
+    return images._replace(is_mask=True, given=given, made=made, axes=axes, mask_fill=mask_fill)
 
 
 def _read_shape(
     name: str, given: FieldSpec, layout: Layout | None
 ) -> tuple[tuple[int, int, int], list[int]]:
-    """The axes of the channels, rows and columns, and their sizes."""
-    shape = cast(tuple[int, ...], given.shape)
-    if len(shape) not in (2, 3) or 0 in shape or given.is_ragged:
+    """The axes of the channels, rows and columns, and their sizes: 0 x 0 for ragged images."""
+    shape = given.shape
+    if len(shape) not in (2, 3) or 0 in shape:
         raise ValueError(
             f"{name} must have rows of shape (H, W), (H, W, C) or (C, H, W) to augment, got {shape}"
         )
-    axes = (0, 1, 2) if len(shape) == 3 and (layout or "").startswith("CHW") else (2, 0, 1)
-    return axes, [(*shape, 1)[axis] for axis in axes]
+    axes = axes_of(len(shape), layout)
+    channels, height, width = [(*shape, 1)[axis] for axis in axes]
+    if channels is None:
+        raise ValueError(f"{name} must have one number of channels, got rows of shape {shape}")
+    return axes, [channels, 0, 0] if given.is_ragged else [channels, height or 0, width or 0]
+
+
+def axes_of(rank: int, layout: Layout | None) -> tuple[int, int, int]:
+    """Of the channels, rows and columns. With no channel axis, that is as if it were the last."""
+    return (0, 1, 2) if rank == 3 and (layout or "").startswith("CHW") else (2, 0, 1)
 
 
 def _check_size(pixels: int, channels: int) -> None:

@@ -23,10 +23,24 @@ def _checked_ops(name: str, ops: Sequence[Any]) -> tuple[Op, ...]:
     return tuple(ops)
 
 
-def _one_canvas(op: Op, ways: Sequence[Instruction]) -> Canvas:
-    if len(sizes := {(way.canvas.height, way.canvas.width) for way in ways}) > 1:
-        raise ValueError(f"every way through {op} must give one size, got {sorted(sizes)}")
-    return ways[0].canvas
+def _without_views(op: Op) -> None:
+    if any(each._makes_views for each in op._walk()):
+        raise ValueError(
+            f"Views must not stand inside {type(op).__name__}, since every image must give the "
+            f"same views, got {op}. Put the choice inside its branches."
+        )
+
+
+def _common_canvas(ways: Sequence[Instruction]) -> Canvas:
+    """Where the ways give several sizes, a later op must set one."""
+    canvas = ways[0].canvas
+    return (
+        canvas if all(way.canvas == canvas for way in ways) else canvas._replace(height=0, width=0)
+    )
+
+
+def as_branch(name: str, branch: Op | Sequence[Op]) -> "InSequence":
+    return InSequence(name, branch if isinstance(branch, list | tuple) else [branch])
 
 
 class InSequence(Op):
@@ -36,7 +50,7 @@ class InSequence(Op):
         self._inner = _checked_ops(name, ops)
 
     def __repr__(self) -> str:
-        return repr(list(self._inner))
+        return repr([op for op in self._inner if op._is_written])
 
     def _compile(self, canvas: Canvas) -> Instruction:
         inner = []
@@ -60,14 +74,15 @@ class RandomOrder(Op):
         checks.integer("the number of ops", len(ops), 1, MAX_IN_ORDER)
         self._inner = _checked_ops("ops", ops)
         self._text = checks.arguments_text(*ops)
+        _without_views(self)
 
     def _compile(self, canvas: Canvas) -> Instruction:
         # Any op that sets a size may be the last to, and any op may meet the size of any other.
         setters = [op for op in self._inner if any(each._sets_size for each in op._walk())]
         ways = [op._compile(canvas) for op in setters]
-        end = _one_canvas(self, ways) if ways else canvas
+        end = _common_canvas(ways) if ways else canvas
         if len(setters) > 1:
-            _one_canvas(self, ways + [op._compile(end) for op in setters])
+            end = _common_canvas(ways + [op._compile(end) for op in setters])
         return Instruction("random_order", end, inner=[op._compile(canvas) for op in self._inner])
 
     def _check_units(self, normalised: bool, white: int | None) -> None:
@@ -86,15 +101,23 @@ class RandomChoice(Op):
         self, *branches: Op | Sequence[Op], weights: Sequence[float] | None = None
     ) -> None:
         count = checks.integer("the number of branches", len(branches), 1)
-        self._inner = tuple(
-            InSequence("branches", branch if isinstance(branch, list | tuple) else [branch])
-            for branch in branches
-        )
+        self._inner = tuple(as_branch("branches", branch) for branch in branches)
         given = checks.weights([1] * count if weights is None else weights, count, "branch")
         totals = list(itertools.accumulate((given / given.max()).tolist()))
         self._parameters = {"cumulative": [total / totals[-1] for total in totals]}
         self._text = checks.arguments_text(*branches, weights=weights)
+        _without_views(self)
 
     def _compile(self, canvas: Canvas) -> Instruction:
         branches = [branch._compile(canvas) for branch in self._inner]
-        return Instruction("random_choice", _one_canvas(self, branches), self._parameters, branches)
+        return Instruction("random_choice", _common_canvas(branches), self._parameters, branches)
+
+
+class RandomApply(RandomChoice):
+    """With probability `p`, an op or a list of ops, as torchvision's."""
+
+    def __init__(self, transforms: Op | Sequence[Op], p: float = 0.5) -> None:
+        self._inner = as_branch("transforms", transforms), as_branch("transforms", [])
+        self._parameters = {"cumulative": [checks.real("p", p, 0, 1), 1.0]}
+        self._text = checks.arguments_text(transforms, p=None if p == 0.5 else p)
+        _without_views(self)

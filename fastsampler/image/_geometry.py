@@ -1,35 +1,22 @@
-"""The ops that move or cover pixels."""
+"""Crops and flips."""
 
-from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from fastsampler._base import checks
-from fastsampler.image._op import MAX_SIDE, Canvas, Instruction, Levels, Op, checked_levels
-
-Size = int | Sequence[int]
-
-
-def _sides(name: str, value: Any, counts: tuple[int, ...], least: int) -> list[int]:
-    """As many numbers as the largest of `counts`, repeating the fewer that were given."""
-    values = list(value) if np.iterable(value) else [value]
-    if len(values) not in counts:
-        allowed = f"an integer, or {' or '.join(map(str, counts[1:]))} of them"
-        raise ValueError(checks.refusal(name, allowed, value))
-    sides = [checks.integer(name, side, least, MAX_SIDE) for side in values]
-    return sides * (counts[-1] // len(sides))
+from fastsampler.image import _arguments as arguments
+from fastsampler.image._arguments import Levels, Size
+from fastsampler.image._op import Canvas, Instruction, Op
 
 
 class _Crop(Op):
     _sets_size = True
 
     def __init__(self, size: Size) -> None:
-        self._height, self._width = _sides("size", size, (1, 2), 1)
+        self._height, self._width = arguments.height_and_width(size)
         self._text = repr(size)
 
     def _cropped(self, canvas: Canvas, height: int, width: int) -> Canvas:
-        if self._height > height or self._width > width:
+        if canvas.is_known and (self._height > height or self._width > width):
             raise ValueError(
                 f"size must be at most {height} x {width}, the image with any padding, "
                 f"got {self}. Is `layout` right?"
@@ -50,7 +37,7 @@ class RandomCrop(_Crop):
 
     As in torchvision, `padding` is one number, (left and right, top and bottom), or (left, top,
     right, bottom). `fill` is one level or one for each channel, in the input's units: 0..255 for
-    uint8. Masks are filled with 0.
+    uint8. Masks have a fill of their own.
     """
 
     _random = True
@@ -63,9 +50,9 @@ class RandomCrop(_Crop):
         fill: Levels = 0,
     ) -> None:
         super().__init__(size)
-        self._padding = _sides("padding", padding, (1, 2, 4), 0)
+        self._padding = (arguments.sides("padding", padding, (1, 2, 4), 0) * 4)[:4]
         self._mode = checks.one_of("mode", mode, ("constant", "edge", "reflect"))
-        self._fill = checked_levels("fill", fill)
+        self._fill = arguments.levels("fill", fill)
         self._text = checks.arguments_text(
             self._text,
             padding=padding if any(self._padding) else None,
@@ -75,16 +62,16 @@ class RandomCrop(_Crop):
 
     def _compile(self, canvas: Canvas) -> Instruction:
         left, top, right, bottom = self._padding
-        if self._mode == "reflect" and (
-            max(top, bottom) >= canvas.height or max(left, right) >= canvas.width
+        if (
+            self._mode == "reflect"
+            and canvas.is_known
+            and (max(top, bottom) >= canvas.height or max(left, right) >= canvas.width)
         ):
             raise ValueError(
                 f"padding must be less than the image's {canvas.height} x {canvas.width} "
                 f"to reflect it, got {self}"
             )
-        if (white := canvas.white) and any(x % 1 or not 0 <= x <= white for x in self._fill):
-            allowed = f"whole numbers in 0..{white} for uint{white.bit_length()} images"
-            raise ValueError(f"fill must be {allowed}, got {self}")
+        self._check_levels("fill", self._fill, canvas.white)
         cropped = self._cropped(canvas, top + canvas.height + bottom, left + canvas.width + right)
         fill = self._per_channel("fill", self._fill, canvas)
         size = {"height": self._height, "width": self._width}
@@ -123,19 +110,3 @@ class RandomFlip(Op):
 
     def _compile(self, canvas: Canvas) -> Instruction:
         return Instruction("flip", canvas, self._parameters)
-
-
-class Cutout(Op):
-    """Set a square of `size` to 0. Its centre is uniform, and it is clipped at the borders.
-
-    Before `Normalize` the square is black; after it, the mean colour.
-    """
-
-    _random = True
-
-    def __init__(self, size: int) -> None:
-        self._size = checks.integer("size", size, 1, MAX_SIDE)
-        self._text = str(self._size)
-
-    def _compile(self, canvas: Canvas) -> Instruction:
-        return Instruction("cutout", canvas, {"size": self._size})

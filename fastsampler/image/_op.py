@@ -1,26 +1,26 @@
 """What an op is to the compiler, and the checks that ops share."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
-
-from fastsampler._base import checks, conversion
+from typing import NamedTuple
 
 MAX_SIDE = 1 << 20
 
-Levels = float | Sequence[float]
-
 
 class Canvas(NamedTuple):
-    """What is known of the images at one point of a program."""
+    """What is known of the images at one point of a program. A size that varies is 0 x 0."""
 
     height: int
     width: int
     channels: int
     white: int | None  # the input's largest value, which is read as 1; None for floats
 
+    @property
+    def is_known(self) -> bool:
+        return self.height > 0
+
 
 class Instruction(NamedTuple):
-    """An op for certain images. `_kernels/image/ops.h` has its name and its parameters' names."""
+    """An op for certain images. `_kernels/image/ops*.h` have its name and its parameters'."""
 
     name: str
     canvas: Canvas  # that it leaves
@@ -38,6 +38,9 @@ class Op:
     _random = False
     _normalises = False
     _sets_size = False
+    _needs_range = False  # whether float images must lie in 0..1
+    _makes_views = False
+    _is_written = True  # by the user, and so shown in messages
     _inner: tuple["Op", ...] = ()
     _text = ""
 
@@ -69,9 +72,7 @@ class Op:
             )
         return levels * (canvas.channels // len(levels))
 
-
-def checked_levels(name: str, value: Any) -> list[float]:
-    values = conversion.as_array(value, name).reshape(-1).tolist()
-    if not values:
-        raise ValueError(checks.refusal(name, "a number, or one for each channel", value))
-    return [checks.real(name, level) for level in values]
+    def _check_levels(self, name: str, levels: list[float], white: int | None) -> None:
+        if white and any(level % 1 or not 0 <= level <= white for level in levels):
+            allowed = f"whole numbers in 0..{white} for uint{white.bit_length()} images"
+            raise ValueError(f"{name} must be {allowed}, got {self}")

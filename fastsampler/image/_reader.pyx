@@ -7,13 +7,18 @@ from fastsampler._base cimport kernels as c
 from fastsampler._base.backend cimport kernels
 from fastsampler._base.memory cimport Pool, Scratch, int64_data
 from fastsampler._sources.plans cimport Plan, Task
-from fastsampler._sources.readers cimport ArrayReader, Reader
+from fastsampler._sources.ragged_readers cimport SequenceReader
+from fastsampler._sources.readers cimport ArrayReader, PartsReader, Reader
 
 import itertools
 import math
 import struct
 
 import numpy as np
+
+from fastsampler._base.ragged import Ragged
+from fastsampler._sources.ownership import HeldArray
+from fastsampler._sources.sequence_array import SequenceArray
 
 cnp.import_array()
 
@@ -64,16 +69,31 @@ cdef c.fs_instruction* encode(instructions, numbers, list kept) except NULL:
 
 
 @cython.final
+cdef class RaggedImages(SequenceReader):
+    """Where ragged images lie, and the height and width of each. It reads nothing itself."""
+
+    cdef cnp.ndarray sizes
+
+    def __init__(self, arrays, shapes, axes, dtype):
+        SequenceReader.__init__(self, arrays, dtype)
+        self.sizes = np.array(shapes[:, axes[1]:axes[2] + 1], np.int64, order="C")
+        if len(self.sizes) != self.length:
+            raise ValueError(f"{self.length} images need as many shapes, got {len(self.sizes)}")
+        self.layout.sizes = int64_data(self.sizes)
+
+
+@cython.final
 cdef class ImageReader(Reader):
     """The images of `inner`, passed through a program that was compiled for their spec.
 
-    With `in_place`, `inner` is an ArrayReader, and the kernel reads its rows where they lie.
-    Otherwise `inner` makes a batch first.
+    With `in_place`, the kernel reads the rows of `inner` where they lie: it is an ArrayReader, or
+    RaggedImages. Otherwise `inner` makes a batch first.
     """
 
     cdef Reader inner
     cdef bint in_place
-    cdef object given
+    cdef object given, axes
+    cdef bytes mask_fill
     cdef Pool pool
     cdef c.fs_program program
     cdef list kept
@@ -82,27 +102,34 @@ cdef class ImageReader(Reader):
         self.inner, self.in_place, self.given = inner, in_place, program.given
         self.pool, self.kept = Pool(program.made), []
         # An image with no channel axis has one channel, as if it were the last axis.
-        shape, item = (*self.given.shape, 1), self.given.dtype.itemsize
-        if in_place:
+        shape, item = [size or 0 for size in (*self.given.shape, 1)], self.given.dtype.itemsize
+        if in_place and not self.given.is_ragged:
             strides = (*(<ArrayReader?>inner).arrays[0].strides[1:], item)
         else:
             strides = [item * math.prod(shape[axis + 1:]) for axis in range(3)]
-        channel, row, column = program.axes
+        channel, row, column = self.axes = program.axes
+        self.mask_fill = program.mask_fill
+        cdef const char* mask_fill = NULL
+        if self.mask_fill:
+            mask_fill = self.mask_fill
         self.program = c.fs_program(
             root=encode([program.root], itertools.count(), self.kept),
             key=program.key, is_mask=program.is_mask, max_pixels=program.max_pixels,
+            mask_fill=mask_fill,
+            needs_range=program.needs_range, in_planar=channel == 0,
             channels=shape[channel], height=shape[row], width=shape[column],
             channel_stride=strides[channel], row_stride=strides[row], pixel_stride=strides[column],
             type=PIXEL_TYPES.get(self.given.dtype, c.FS_OPAQUE), item=item,
             out_type=PIXEL_TYPES.get(program.made.dtype, c.FS_OPAQUE),
             out_planar=program.out_planar, out_bytes=self.pool.row_bytes,
+            out_height=program.root.canvas.height, out_width=program.root.canvas.width,
         )
 
     cdef object read(self, Plan plan):
         if not self.in_place:
             return self.apply(self.inner.read(plan), plan)
-        (<ArrayReader>self.inner).check_rows(plan)
-        return self.submit(<ArrayReader>self.inner, plan, &plan.share)
+        (<PartsReader?>self.inner).check_rows(plan)
+        return self.submit(<PartsReader>self.inner, plan, &plan.share)
 
     cpdef apply(self, images, Plan plan):
         """For images that are a batch already, or will be once the plan's earlier tasks have run.
@@ -113,16 +140,22 @@ cdef class ImageReader(Reader):
                 f"augment needs one image for each of the batch's {batch.count} rows, "
                 f"got {len(images)}. Call it before a map that changes their number."
             )
-        if (images.dtype, images.shape[1:]) != self.given:
+        cdef PartsReader source
+        if isinstance(images, Ragged):
+            values = HeldArray(np.ascontiguousarray(images.values, self.given.dtype))
+            array = SequenceArray(values, HeldArray(images.offsets))
+            source = RaggedImages([array], images.shapes, self.axes, self.given.dtype)
+        elif (images.dtype, images.shape[1:]) != self.given:
             raise TypeError(f"images must be of {self.given}, got {images.dtype} {images.shape}")
-        if not cnp.PyArray_ISCARRAY_RO(images):
-            images = images.copy()
-        source, rows = ArrayReader((images,), self.given), np.arange(batch.count, dtype=np.int64)
+        else:
+            plain = images if cnp.PyArray_ISCARRAY_RO(images) else images.copy()
+            source = ArrayReader((plain,), self.given)
+        rows = np.arange(batch.count, dtype=np.int64)
         batch.rows, batch.known = int64_data(rows), batch.count
         plan.inputs = plan.inputs, source, rows
         return self.submit(source, plan, &batch)
 
-    cdef submit(self, ArrayReader source, Plan plan, const c.fs_batch* batch):
+    cdef submit(self, PartsReader source, Plan plan, const c.fs_batch* batch):
         cdef cnp.ndarray out = self.pool.allocate(batch.count)
         cdef Task task = Task(
             kernels.augment, cnp.PyArray_BYTES(out), self.pool.row_bytes, &source.layout,

@@ -1,8 +1,6 @@
 /* Runs an image program on each row of a batch, and stores each image once. */
-#include <stdlib.h>
-
 #include "image/ops.h"
-#include "sources/rows.h"
+#include "sources/ragged.h"
 
 #define PREFETCHED_BYTES (1 << 18)
 
@@ -17,55 +15,73 @@ static int store(picture *p, char *out, int type, int planar, int streaming) {
     return FS_OK;
 }
 
-FS_INLINE void begin_picture(picture *p, const fs_program *program, const char *data) {
-    const int bytes = program->type == FS_UINT8;
-    p->at = (view){data, program->height, program->width, program->channel_stride,
-                   program->row_stride, program->pixel_stride};
+/* Where a row's image lies. The ragged ones are dense, and have sizes of their own. */
+FS_INLINE int find_image(view *found, const fs_program *program, const fs_array *array, int64_t row) {
+    *found = (view){NULL, program->height, program->width, program->channel_stride,
+                    program->row_stride, program->pixel_stride};
+    if (!array->sizes) return found->data = (const char *)row_start(array, row), FS_OK;
+    stretch values;
+    if (!find_row(&values, array, row)) return FS_BAD_OFFSETS;
+    const ptrdiff_t height = array->sizes[2 * row], width = array->sizes[2 * row + 1];
+    const ptrdiff_t pixel = program->item * program->channels;
+    if (height < 1 || width < 1) return FS_BAD_SIZE;
+    if ((double)height * (double)width * (double)pixel != (double)(values.length * values.owner->value_bytes))
+        return FS_BAD_OFFSETS;
+    const ptrdiff_t step = program->in_planar ? program->item : pixel;
+    *found = (view){values.start, height, width, program->in_planar ? height * width * step : program->item,
+                    width * step, step};
+    return FS_OK;
+}
+
+FS_INLINE int begin_picture(picture *p, const fs_program *program, const fs_array *array, int64_t row) {
+    const int bytes = program->type == FS_UINT8, status = find_image(&p->at, program, array, row);
     p->item = program->item, p->type = program->type, p->unit = bytes ? BYTE_UNIT : 1;
     p->level = p->unit / white_of(p->type), p->checked = white_of(p->type) > 1;
     p->owned = p->stretched = p->normalised = 0;
+    return status || !array->sizes ? status : make_room(p, p->at.height, p->at.width);
 }
 
-FS_INLINE ptrdiff_t whole_lines(ptrdiff_t bytes) {
-    return (bytes + FS_CACHE_LINE - 1) / FS_CACHE_LINE * FS_CACHE_LINE;
+FS_INLINE void fetch_image(fetcher *later, const fs_program *program, const fs_array *array, int64_t row) {
+    view image;
+    if (find_image(&image, program, array, row)) return;
+    const ptrdiff_t bytes = image.height * image.width * program->channels * program->item;
+    fetch_next(later, (uintptr_t)image.data, FS_MIN(bytes, PREFETCHED_BYTES));
 }
 
 static int augment(char *out, const fs_array *array, const fs_batch *batch, const void *compiled) {
     const fs_program *program = compiled;
-    const ptrdiff_t channels = program->channels;
-    const ptrdiff_t image_bytes =
-        whole_lines(program->max_pixels * channels * FS_MAX(program->item, 4));
-    const ptrdiff_t table_bytes = table_floats(channels) * (ptrdiff_t)sizeof(float);
-    char *memory = malloc((size_t)(2 * image_bytes + table_bytes + FS_CACHE_LINE));
-    if (!memory) return FS_NO_MEMORY;
-    char *scratch = memory + (0 - (uintptr_t)memory) % FS_CACHE_LINE;
-    float *tables = memset(scratch + 2 * image_bytes, 0, (size_t)table_bytes);
-    const int planar = program->out_planar || channels == 1;
+    const int planar = program->out_planar || program->channels == 1;
     const int streaming = batch->count * program->out_bytes >= STREAMED_BYTES;
     fetcher later = {0};
     run_state run = {
-        .image = {.channels = channels, .planar = planar, .spare = scratch,
-                  .used = scratch + image_bytes, .later = &later},
+        .image = {.channels = program->channels, .planar = planar, .later = &later,
+                  .largest_item = FS_MAX(program->item, 4), .mask_fill = program->mask_fill},
         .program = program,
     };
-    use_tables(&run.image, tables);
+    picture *p = &run.image;
+    const ptrdiff_t table_bytes = table_floats(p->channels) * (ptrdiff_t)sizeof(float);
+    char *tables = allocate(p, table_bytes);
+    int status = tables ? make_room(p, 1, program->max_pixels) : FS_NO_MEMORY;
+    if (!status) use_tables(p, memset(tables, 0, (size_t)table_bytes));
+
     const uint64_t epoch_key = fs_fold(program->key, batch->epoch);
-    const ptrdiff_t fetched = FS_MIN(array->row_bytes, PREFETCHED_BYTES);
-    const ptrdiff_t ahead = 1 + 4096 / FS_MAX(fetched, 256);
+    const ptrdiff_t ahead = 1 + 4096 / FS_MAX(array->row_bytes, 256);
     int64_t position = batch->offset % batch->real;
-    int status = FS_OK;
     for (ptrdiff_t i = 0; i < batch->count && !status; i++, out += program->out_bytes) {
-        if (i + ahead < batch->known)
-            fetch_next(&later, (uintptr_t)row_start(array, batch->rows[i + ahead]), fetched);
-        begin_picture(&run.image, program, (const char *)row_start(array, batch->rows[i]));
+        if (i + ahead < batch->known) fetch_image(&later, program, array, batch->rows[i + ahead]);
+        const uint64_t index = (uint64_t)batch->indices[i];
         run.key = fs_fold(epoch_key, (uint64_t)(batch->first_place + position));
-        run.index = (uint64_t)batch->indices[i] & ((1ULL << batch->index_bits) - 1);
-        run.pass = batch->epoch + ((uint64_t)batch->indices[i] >> batch->index_bits);
+        run.row_key = fs_fold(~program->key, index & ((1ULL << batch->index_bits) - 1));
+        run.normalised = 0;
+        run.pass = batch->epoch + (index >> batch->index_bits);
         position = position + 1 < batch->real ? position + 1 : 0;
-        status = run_op(&run, program->root);
-        if (!status) status = store(&run.image, out, program->out_type, planar, streaming);
+        status = begin_picture(p, program, array, batch->rows[i]);
+        if (!status) status = run_op(&run, program->root);
+        if (!status && (p->at.height != program->out_height || p->at.width != program->out_width))
+            status = FS_BAD_SIZE;
+        if (!status) status = store(p, out, program->out_type, planar, streaming);
     }
     if (streaming) finish_streaming();
-    free(memory);
+    free_scratch(p);
     return status;
 }

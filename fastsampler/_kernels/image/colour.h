@@ -94,7 +94,7 @@ static const float *make_floats(picture *p, int planar) {
         char *floats = take_scratch(p);
         write_rescaled(p, floats, FS_FLOAT32, planar, 1, 0);
         now_floats(p, floats, planar);
-        if (p->normalised) p->unit = 1, p->level = 1;
+        if (p->normalised) p->unit = 1, p->level = 1, p->checked = 0;
         p->stretched = p->normalised = 0;
     }
     return (const float *)p->at.data;
@@ -151,6 +151,7 @@ FS_INLINE int is_plain_doubles(const picture *p) {
 static void normalise_doubles(picture *p, const double *means, const double *deviations, int step) {
     const ptrdiff_t pixels = p->at.height * p->at.width;
     write_dense(p, NULL, 1);
+    p->checked = 0;
     double *values = (double *)p->at.data;
     for (ptrdiff_t c = 0; c < p->channels; c++, values += pixels)
         for (ptrdiff_t i = 0; i < pixels; i++)

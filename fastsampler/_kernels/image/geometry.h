@@ -5,27 +5,31 @@
 
 enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };
 
-/* Writes one number as the image stores it. `level` is in the units of the program's input, in
- * which `white` means 1. */
-FS_INLINE void write_level(const picture *p, char *to, double level, double white) {
+/* The number that means 1 in the input's units; or 1, if the image has been normalised. */
+FS_INLINE double input_white(const picture *p) { return p->unit / p->level; }
+
+/* Writes one number as the image stores it. `level` is in units in which `white` means 1. */
+FS_INLINE void write_level(picture *p, char *to, double level, double white) {
     const float value = (float)(level * p->unit / white);
-    if (p->type == FS_UINT8) *(uint8_t *)to = (uint8_t)level;
-    else if (p->type == FS_UINT16) *(uint16_t *)to = (uint16_t)level;
+    if (level < 0 || level > white) p->checked = white_of(p->type) > 1;
+    if (p->type == FS_UINT8) *(uint8_t *)to = (uint8_t)FS_MIN(FS_MAX(level, 0), 255);
+    else if (p->type == FS_UINT16) *(uint16_t *)to = (uint16_t)FS_MIN(FS_MAX(level, 0), 65535);
     else if (p->type == FS_FLOAT32) *(float *)to = value;
     else if (p->type == FS_FLOAT16) *(uint16_t *)to = to_half(value);
     else *(double *)to = level;
 }
 
-/* Covers a part of a dense image with one level for each channel, or with zeros for NULL. */
-static void cover(const picture *p, view part, int planar, const double *levels, double white) {
+/* Covers a part of a dense image with one level for each channel, or with zeros for NULL. A mask
+ * has its own fill instead. */
+static void cover(picture *p, view part, int planar, const double *levels, double white) {
     const ptrdiff_t planes = planar ? p->channels : 1, bytes = part.width * part.pixel_stride;
     char *first = (char *)part.data;
-    if (levels) {
-        for (ptrdiff_t c = 0; c < p->channels; c++)
-            write_level(p, first + c * part.channel_stride, levels[c], white);
+    for (ptrdiff_t c = 0; c < p->channels; c++) {
+        if (p->mask_fill) memcpy(first + c * part.channel_stride, p->mask_fill, (size_t)p->item);
+        else if (levels) write_level(p, first + c * part.channel_stride, levels[c], white);
     }
     for (ptrdiff_t c = 0; c < planes; c++, first += part.channel_stride) {
-        if (levels)
+        if (levels || p->mask_fill)
             copy_cells(first + part.pixel_stride, part.pixel_stride, first, 0, part.width - 1,
                        part.pixel_stride);
         else
@@ -66,7 +70,7 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
     const view from = p->at;
     const view to = p->at = dense_view(p, take_scratch(p), height, width, planar);
     const int outer = mode != PAD_CONSTANT;
-    if (!outer && levels) cover(p, to, planar, levels, white);
+    if (!outer && (levels || p->mask_fill)) cover(p, to, planar, levels, white);
     else if (!outer) memset((char *)to.data, 0, (size_t)(value_count(p) * p->item));
     span rows[3], columns[3];
     split_axis(rows, top, height, from.height, mode);
@@ -81,10 +85,15 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
         }
 }
 
-/* Zeroes the square of `size` about (y, x), as far as it lies in the image. */
-static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
+/* Makes the image one that may be written, with no arithmetic left, in the form of its copies. */
+static void make_writable(picture *p) {
     if (has_arithmetic_left(p)) make_floats(p, p->planar);
     if (!p->owned || !is_dense(p, p->planar)) write_dense(p, NULL, p->planar);
+}
+
+/* Zeroes the square of `size` about (y, x), as far as it lies in the image. */
+static void cut_out(picture *p, ptrdiff_t y, ptrdiff_t x, ptrdiff_t size) {
+    make_writable(p);
     y -= size / 2, x -= size / 2;
     const ptrdiff_t top = FS_MAX(y, 0), bottom = FS_MIN(y + size, p->at.height);
     const ptrdiff_t left = FS_MAX(x, 0), right = FS_MIN(x + size, p->at.width);

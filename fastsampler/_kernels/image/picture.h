@@ -1,7 +1,13 @@
 /* One image on its way through a program. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "base/prefetch.h"
+#include "kernels.h"
+
+#define SLACK 1024 /* bytes after each piece of scratch, for whole vectors to run into */
+#define MAX_VALUES 0x1p40
 
 /* Pixels anywhere in memory. Crops and flips only move this view; strides may be negative. */
 typedef struct {
@@ -22,7 +28,11 @@ typedef struct {
     /* Arithmetic that is still to be done: see `terms`. The arrays have a number a channel. */
     int stretched, normalised;
     float factor, *offset, *shift, *scale;
-    char *spare, *used; /* two scratch images that take turns */
+    const char *mask_fill; /* what a mask is padded with; NULL for an image */
+    char *spare, *used;    /* two scratch images that take turns */
+    char *work;            /* scratch for one op's tables */
+    ptrdiff_t image_bytes, work_bytes, largest_item;
+    void *allocations; /* a list through their first words */
     fetcher *later;
     float *patterns;    /* see pattern_of */
     ptrdiff_t pattern_pixels;
@@ -74,4 +84,39 @@ FS_INLINE char *take_scratch(picture *p) {
     char *scratch = p->spare;
     p->spare = p->used, p->used = scratch, p->owned = 1;
     return scratch;
+}
+
+FS_INLINE ptrdiff_t whole_lines(ptrdiff_t bytes) {
+    return (bytes + FS_CACHE_LINE - 1) / FS_CACHE_LINE * FS_CACHE_LINE;
+}
+
+/* Aligned memory that lasts until `free_scratch`; NULL if there is none. */
+static char *allocate(picture *p, ptrdiff_t bytes) {
+    void **memory = malloc((size_t)bytes + FS_CACHE_LINE + sizeof *memory);
+    if (!memory) return NULL;
+    *memory = p->allocations, p->allocations = memory;
+    return (char *)(memory + 1) + (0 - (uintptr_t)(memory + 1)) % FS_CACHE_LINE;
+}
+
+static void free_scratch(picture *p) {
+    for (void **memory; (memory = p->allocations); free(memory)) p->allocations = *memory;
+}
+
+/* Before an image takes this size. The old scratch stays, since the image may still lie in it. */
+static int make_room(picture *p, ptrdiff_t height, ptrdiff_t width) {
+    if ((double)height * (double)width * (double)p->channels > MAX_VALUES) return FS_BAD_SIZE;
+    ptrdiff_t bytes = height * width * p->channels * p->largest_item + SLACK;
+    if (bytes <= p->image_bytes) return FS_OK;
+    bytes = whole_lines(FS_MAX(bytes, 2 * p->image_bytes));
+    if (!(p->spare = allocate(p, 2 * bytes))) return FS_NO_MEMORY;
+    p->used = p->spare + bytes, p->image_bytes = bytes;
+    return FS_OK;
+}
+
+static char *work_room(picture *p, ptrdiff_t bytes) {
+    if (bytes + SLACK > p->work_bytes) {
+        p->work_bytes = FS_MAX(bytes + SLACK, 2 * p->work_bytes);
+        p->work = allocate(p, p->work_bytes);
+    }
+    return p->work;
 }

@@ -1,5 +1,5 @@
 /* Weighted draws. Only + - * / touch the weights, so every platform agrees. */
-#include "base/random.h"
+#include "base/maths.h"
 #include "kernels.h"
 
 /* A column of an alias table is one word: the alias in these low bits, under a threshold. The coin
@@ -61,25 +61,6 @@ static void draw_alias(int64_t *restrict out, ptrdiff_t count, const uint64_t *r
         const uint64_t entry = table[column], keep = 0 - (uint64_t)(coin < (entry & ~mask));
         out[i] = (int64_t)((column & keep) | (entry & mask & ~keep));
     }
-}
-
-FS_INLINE double double_from_bits(uint64_t bits) {
-    double value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-/* -log(u) for 0 < u < 1, to 1e-13. The C library's logarithm differs between platforms. */
-FS_INLINE double minus_log(double u) {
-    const uint64_t root_half = 0x3FE6A09E667F3BCDULL, two_to_52 = 0x4330000000000000ULL;
-    uint64_t bits;
-    memcpy(&bits, &u, sizeof bits);
-    uint64_t halvings = (root_half - 1 - bits + (1ULL << 52)) >> 52;
-    double near_one = double_from_bits(bits + (halvings << 52));
-    double s = (1 - near_one) / (1 + near_one), series = 0;
-    for (int power = 15; power >= 1; power -= 2) series = series * (s * s) + 2.0 / power;
-    double exponent = double_from_bits(two_to_52 | halvings) - double_from_bits(two_to_52);
-    return exponent * 0.6931471805599453 + s * series;
 }
 
 /* Exponential finishing times: the k earliest rows are k weighted draws without replacement. */

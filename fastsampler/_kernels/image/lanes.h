@@ -1,0 +1,118 @@
+/* The vector steps of the image kernels. Each gives the same numbers on every backend. */
+#pragma once
+
+#include "base/vectors.h"
+
+#if LANES == 1
+typedef int32_t ints;
+#define LANE(vector, i) (vector)
+FS_INLINE floats floats_from_ints(ints values) { return (float)values; }
+FS_INLINE ints ints_from_floats(floats values) { return (int32_t)values; }
+FS_INLINE floats where_at_least(floats a, floats b, floats yes, floats no) {
+    return a >= b ? yes : no;
+}
+#else
+typedef int32_t ints __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
+#define LANE(vector, i) (vector)[i]
+FS_INLINE floats floats_from_ints(ints values) { return __builtin_convertvector(values, floats); }
+FS_INLINE ints ints_from_floats(floats values) { return __builtin_convertvector(values, ints); }
+FS_INLINE floats where_at_least(floats a, floats b, floats yes, floats no) {
+    const ints chosen = a >= b;
+    return (floats)((chosen & (ints)yes) | (~chosen & (ints)no));
+}
+#endif
+
+/* Of values that are not NaN. */
+#if LANES == 16
+FS_INLINE floats lesser(floats a, floats b) { return _mm512_min_ps(a, b); }
+FS_INLINE floats greater(floats a, floats b) { return _mm512_max_ps(a, b); }
+#elif LANES == 8
+FS_INLINE floats lesser(floats a, floats b) { return _mm256_min_ps(a, b); }
+FS_INLINE floats greater(floats a, floats b) { return _mm256_max_ps(a, b); }
+#else
+FS_INLINE floats lesser(floats a, floats b) { return where_at_least(b, a, a, b); }
+FS_INLINE floats greater(floats a, floats b) { return where_at_least(a, b, a, b); }
+#endif
+
+/* Stores values that lie in 0..255. */
+FS_INLINE void store_bytes(uint8_t *to, ints values) {
+#if LANES == 16
+    _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8((__m512i)values));
+#elif LANES == 8
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values),
+                                           _mm256_extracti128_si256((__m256i)values, 1));
+    _mm_storel_epi64((void *)to, _mm_packus_epi16(shorts, shorts));
+#elif LANES == 4 && defined(FS_X86)
+    const __m128i shorts = _mm_packs_epi32((__m128i)values, (__m128i)values);
+    const int32_t four = _mm_cvtsi128_si32(_mm_packus_epi16(shorts, shorts));
+    memcpy(to, &four, sizeof four);
+#else
+    for (int i = 0; i < LANES; i++) to[i] = (uint8_t)LANE(values, i);
+#endif
+}
+
+/* The low and the high halves of some 64-bit words. */
+FS_INLINE void split_words(ints *low, ints *high, const uint64_t *words) {
+#if LANES == 16
+    const __m512i a = _mm512_loadu_si512(words), b = _mm512_loadu_si512(words + 8);
+    const ints even = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
+    *low = (ints)_mm512_permutex2var_epi32(a, (__m512i)even, b);
+    *high = (ints)_mm512_permutex2var_epi32(a, (__m512i)(even + 1), b);
+#elif LANES == 8
+    const float *halves = (const float *)words;
+    const __m256 a = _mm256_loadu2_m128(halves + 8, halves);
+    const __m256 b = _mm256_loadu2_m128(halves + 12, halves + 4);
+    *low = (ints)_mm256_shuffle_ps(a, b, 0x88), *high = (ints)_mm256_shuffle_ps(a, b, 0xDD);
+#else
+    for (int i = 0; i < LANES; i++)
+        LANE(*low, i) = (int32_t)words[i], LANE(*high, i) = (int32_t)(words[i] >> 32);
+#endif
+}
+
+/* So many lanes read from one window on a row. A window is 4 bytes long for each of them. */
+#define WINDOW_LANES (LANES == 8 ? 4 : LANES)
+
+/* For each lane, two neighbouring bytes of a row times two 16-bit weights, summed. `windows` says
+ * where each window starts. A lane's pick is the bytes (at, 0x80, at + 1, 0x80), for a place `at`
+ * in its window. */
+FS_INLINE ints weigh_pairs(const uint8_t *row, const int32_t *windows, ints picks, ints weights) {
+#if LANES == 16
+    const __m512i window = _mm512_loadu_si512(row + windows[0]);
+    const __m512i pairs = _mm512_maskz_permutexvar_epi8(0x5555555555555555, (__m512i)picks, window);
+    return (ints)_mm512_madd_epi16(pairs, (__m512i)weights);
+#elif LANES == 8
+    const __m256i both =
+        _mm256_loadu2_m128i((const void *)(row + windows[4]), (const void *)(row + windows[0]));
+    return (ints)_mm256_madd_epi16(_mm256_shuffle_epi8(both, (__m256i)picks), (__m256i)weights);
+#elif defined(__aarch64__) && LANES == 4
+    const int16x8_t pairs = (int16x8_t)vqtbl1q_u8(vld1q_u8(row + windows[0]), (uint8x16_t)picks);
+    const int16x8_t each = (int16x8_t)weights;
+    return (ints)vpaddq_s32(vmull_s16(vget_low_s16(pairs), vget_low_s16(each)),
+                            vmull_high_s16(pairs, each));
+#else
+    ints sums;
+    for (int i = 0; i < LANES; i++) {
+        const uint8_t *pair = row + windows[0] + (LANE(picks, i) & 0xFF);
+        LANE(sums, i) = pair[0] * (int16_t)LANE(weights, i) + pair[1] * (LANE(weights, i) >> 16);
+    }
+    return sums;
+#endif
+}
+
+/* Each byte through a table of 256. */
+FS_INLINE void look_up(uint8_t *restrict to, const uint8_t *restrict from, ptrdiff_t count,
+                       const uint8_t *restrict table) {
+    ptrdiff_t i = 0;
+#if LANES == 16
+    const __m512i a = _mm512_loadu_si512(table), b = _mm512_loadu_si512(table + 64);
+    const __m512i c = _mm512_loadu_si512(table + 128), d = _mm512_loadu_si512(table + 192);
+    for (; i + 64 <= count; i += 64) {
+        const __m512i x = _mm512_loadu_si512(from + i);
+        _mm512_storeu_si512(to + i, _mm512_mask_blend_epi8(_mm512_movepi8_mask(x),
+                                                           _mm512_permutex2var_epi8(a, x, b),
+                                                           _mm512_permutex2var_epi8(c, x, d)));
+    }
+#endif
+    FS_UNROLL(8)
+    for (; i < count; i++) to[i] = table[from[i]];
+}

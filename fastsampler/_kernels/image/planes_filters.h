@@ -1,0 +1,132 @@
+/* Kernels that make each pixel of several. See planes.h. */
+
+FS_INLINE void NAMED(store_rounded)(PIXEL *to, VECTOR values) {
+    if (IS_BYTES) values += (REAL)0.5;
+    STORE(to, values);
+}
+
+FS_INLINE VECTOR NAMED(sharpened)(const PIXEL *centre, ptrdiff_t width, REAL factor, REAL top) {
+    const VECTOR own = LOAD(centre);
+    VECTOR smooth = own * 5 + (LOAD(centre - 1) + LOAD(centre + 1));
+    FS_UNROLL(3)
+    for (int x = -1; x <= 1; x++) smooth += LOAD(centre - width + x) + LOAD(centre + width + x);
+    smooth *= (REAL)(1.0 / 13);
+    if (IS_BYTES) smooth = FROM_WHOLES(TO_WHOLES(smooth + (REAL)0.5));
+    return CLIP(own + (smooth - own) * (1 - factor), top);
+}
+
+/* A plane of at least 3 x 3 as if it were one line, and then its rim is put back. */
+static void NAMED(sharpen)(char *out, const char *in, ptrdiff_t height, ptrdiff_t width,
+                           double factor, double top) {
+    const PIXEL *from = (const PIXEL *)in;
+    PIXEL *to = (PIXEL *)out;
+    const ptrdiff_t last_row = (height - 1) * width;
+    FOR_VECTORS(last_row - width - 2,
+                STORE(to + width + 1 + at,
+                      NAMED(sharpened)(from + width + 1 + at, width, (REAL)factor, (REAL)top)))
+    for (ptrdiff_t at = width; at <= last_row; at += width)
+        to[at - 1] = from[at - 1], to[at] = from[at];
+    memcpy(to, from, (size_t)width * sizeof *to);
+    memcpy(to + last_row, from + last_row, (size_t)width * sizeof *to);
+}
+
+/* Four vectors of a filter whose `weights` run from its middle outward, `step` apart. */
+#define SYMMETRIC_FILTER(sums, load, middle, step, weights, radius)                              \
+    VECTOR sums[4];                                                                              \
+    FS_UNROLL(4)                                                                                 \
+    for (int k = 0; k < 4; k++) sums[k] = load((middle) + k * WIDTH) * (REAL)(weights)[0];       \
+    for (ptrdiff_t t = 1; t <= (radius); t++) {                                                  \
+        const REAL weight = (REAL)(weights)[t];                                                  \
+        FS_UNROLL(4)                                                                             \
+        for (int k = 0; k < 4; k++)                                                              \
+            sums[k] += (load((middle) + k * WIDTH - t * (step)) +                                \
+                        load((middle) + k * WIDTH + t * (step))) * weight;                       \
+    }
+#define LOAD_REALS(from) (*(const VECTOR *)(from))
+
+/* A padded plane as if it were one line: down, and then across. The result has the plane's own
+ * width, and starts at its first pixel. `weights` and `radii` are for x and then y. */
+static void NAMED(blur)(char *out, const char *in, ptrdiff_t count, ptrdiff_t width,
+                        const double *const weights[2], const ptrdiff_t radii[2], char *work) {
+    const PIXEL *from = (const PIXEL *)in + radii[1] * width;
+    const double *x_weights = weights[0], *y_weights = weights[1];
+    const ptrdiff_t x_radius = radii[0], y_radius = radii[1];
+    REAL *line = (REAL *)work;
+    for (ptrdiff_t start = 0; start < count; start += BLURRED_AT_ONCE) {
+        const ptrdiff_t length = FS_MIN(count - start, BLURRED_AT_ONCE);
+        for (ptrdiff_t at = 0; at < length + 2 * x_radius; at += 4 * WIDTH) {
+            SYMMETRIC_FILTER(sums, LOAD, from + start + at, width, y_weights, y_radius)
+            FS_UNROLL(4)
+            for (int k = 0; k < 4; k++) *(VECTOR *)(line + at + k * WIDTH) = sums[k];
+        }
+        for (ptrdiff_t at = 0; at < length; at += 4 * WIDTH) {
+            SYMMETRIC_FILTER(sums, LOAD_REALS, line + x_radius + at, 1, x_weights, x_radius)
+            FS_UNROLL(4)
+            for (int k = 0; k < 4; k++)
+                NAMED(store_rounded)((PIXEL *)out + start + at + k * WIDTH, sums[k]);
+        }
+    }
+}
+
+/* Down and then across, at any scale. `work` has room for a row of the source and one of `out`. */
+static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t row_stride,
+                          const resampling *xs, const resampling *ys, char *work) {
+    REAL *restrict line = (REAL *)work, *restrict sums = line + width + WIDTH;
+    PIXEL *to = (PIXEL *)out;
+    for (ptrdiff_t y = 0; y < ys->size; y++, to += xs->size) {
+        for (ptrdiff_t t = 0; t < ys->taps; t++) {
+            const PIXEL *row = (const PIXEL *)(in + (ys->first[y] + t) * row_stride);
+            const REAL weight = (REAL)ys->weights[t * ys->step + y];
+            for (ptrdiff_t at = 0; at < width; at += WIDTH) {
+                VECTOR sum = LOAD(row + at) * weight;
+                if (t) sum += LOAD_REALS(line + at);
+                *(VECTOR *)(line + at) = sum;
+            }
+        }
+        memset(sums, 0, (size_t)(xs->size + WIDTH) * sizeof *sums);
+        for (ptrdiff_t t = 0; t < xs->taps; t++)
+            for (ptrdiff_t x = 0; x < xs->size; x++)
+                sums[x] += line[xs->first[x] + t] * (REAL)xs->weights[t * xs->step + x];
+        for (ptrdiff_t at = 0; at < xs->size; at += WIDTH) {
+            VECTOR values = LOAD_REALS(sums + at);
+            if (IS_BYTES) values = CLIP(values, 255);
+            NAMED(store_rounded)(to + at, values);
+        }
+    }
+}
+
+/* The cell in which each pixel lies, and how far across and down it. Outside, the nearest one. */
+static void NAMED(locate)(int32_t *cells, char *across, char *down, ptrdiff_t count,
+                          const source_line *line) {
+    static const REAL counting[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const REAL x = (REAL)line->x, y = (REAL)line->y;
+    const REAL x_step = (REAL)line->x_step, y_step = (REAL)line->y_step;
+    const VECTOR last_x = ALL(line->last_x), last_y = ALL(line->last_y);
+    const int32_t row_stride = (int32_t)line->row_stride, stride = (int32_t)line->pixel_stride;
+    VECTOR steps = LOAD_REALS(counting);
+    for (ptrdiff_t at = 0; at < count; at += WIDTH, steps += WIDTH) {
+        const VECTOR xs = LESSER(GREATER(steps * x_step + x, ALL(0)), last_x);
+        const VECTOR ys = LESSER(GREATER(steps * y_step + y, ALL(0)), last_y);
+        const WHOLES columns = TO_WHOLES(xs), rows = TO_WHOLES(ys);
+        *(WHOLES *)(cells + at) = rows * row_stride + columns * stride;
+        if (!across) continue;
+        *(VECTOR *)((REAL *)across + at) = xs - FROM_WHOLES(columns);
+        *(VECTOR *)((REAL *)down + at) = ys - FROM_WHOLES(rows);
+    }
+}
+
+/* Bilinear, at what `locate` found in a plane of this width. */
+static void NAMED(interpolate)(char *restrict out, const char *restrict in, ptrdiff_t width,
+                               const int32_t *cells, const char *across, const char *down,
+                               ptrdiff_t count) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const PIXEL *above = (const PIXEL *)in + cells[i], *below = above + width;
+        const REAL x = ((const REAL *)across)[i], y = ((const REAL *)down)[i];
+        const REAL upper = above[0] + (above[1] - above[0]) * x;
+        const REAL lower = below[0] + (below[1] - below[0]) * x;
+        ((PIXEL *)out)[i] = (PIXEL)(upper + (lower - upper) * y + (REAL)(IS_BYTES ? 0.5 : 0));
+    }
+}
+
+#undef SYMMETRIC_FILTER
+#undef LOAD_REALS

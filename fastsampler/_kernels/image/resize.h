@@ -1,0 +1,204 @@
+/* Resizing, with filters that widen as an image shrinks, so that it never aliases. */
+#pragma once
+
+#include "image/planes.h"
+
+enum { NEAREST, BILINEAR, BICUBIC }; /* also how many pixels each filter reaches */
+
+#define MAX_RESIZED_SIDE (1 << 30)
+#define WEIGHT_ONE 16384
+/* Within these, the bytes that make a window's pixels lie in that window, and few rows make one. */
+#define MAX_QUICK_SHRINK 4
+#define MAX_QUICK_TAPS 32
+
+FS_INLINE ptrdiff_t whole_vectors(ptrdiff_t count) { return (count + 15) / 16 * 16; }
+
+FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t size, int filter) {
+    const ptrdiff_t reach = (2 * filter * FS_MAX(given, size) + size - 1) / size;
+    const ptrdiff_t taps = FS_MAX(FS_MIN(reach, given), 1);
+    return (resampling){size, taps, taps > MAX_QUICK_TAPS ? size : whole_vectors(size), NULL, NULL};
+}
+
+FS_INLINE ptrdiff_t axis_bytes(const resampling *axis) {
+    return whole_lines(axis->step * ((axis->taps + 1) * 8 + 4));
+}
+
+FS_INLINE void weigh_axis(const resampling *axis, double scale, int filter) {
+    const int count = (int)axis->step, last = (int)axis->size - 1;
+    const double narrowing = 1 / FS_MAX(scale, 1);
+    const int32_t *restrict first = axis->first;
+    double *restrict totals = axis->weights + axis->taps * count;
+    for (int t = 0; t < axis->taps; t++) {
+        double *restrict weights = axis->weights + (ptrdiff_t)t * count;
+        for (int i = 0; i < count; i++) {
+            const double gap = (first[i] + t + 0.5 - (FS_MIN(i, last) + 0.5) * scale) * narrowing;
+            const double x = FS_MIN(FS_ABS(gap), filter);
+            weights[i] = filter == BILINEAR ? 1 - x
+                         : x < 1            ? (1.5 * x - 2.5) * x * x + 1
+                                            : ((2.5 - 0.5 * x) * x - 4) * x + 2;
+            totals[i] = weights[i] + (t ? totals[i] : 0);
+        }
+    }
+    for (int i = 0; i < count; i++) totals[i] = 1 / totals[i];
+    for (ptrdiff_t t = 0; t < axis->taps; t++)
+        for (int i = 0; i < count; i++) axis->weights[t * count + i] *= totals[i];
+}
+
+/* Fills in an axis, in `memory`. Pixels past its size repeat the last. */
+static void plan_axis(resampling *axis, char *memory, ptrdiff_t given, int filter) {
+    const int count = (int)axis->step, last = (int)axis->size - 1;
+    const int latest = (int)(given - axis->taps);
+    const double size = (double)axis->size, scale = (double)given / size;
+    const double back = filter * FS_MAX(scale, 1) - 0.5;
+    axis->weights = (double *)memory;
+    int32_t *restrict first = axis->first = (int32_t *)(axis->weights + (axis->taps + 1) * count);
+    if (filter == NEAREST) {
+        for (int i = 0; i < count; i++) first[i] = (int)((FS_MIN(i, last) + 0.5) * (double)given / size);
+        for (int i = 0; i < count; i++) axis->weights[i] = 1;
+        return;
+    }
+    for (int i = 0; i < count; i++) {
+        const int start = (int)FS_MAX((FS_MIN(i, last) + 0.5) * scale - back, 0);
+        first[i] = FS_MIN(start, latest);
+    }
+    if (filter == BILINEAR) weigh_axis(axis, scale, BILINEAR);
+    else weigh_axis(axis, scale, BICUBIC);
+}
+
+/* The quick way, for bytes: across with 14-bit weights into a ring of float rows, and then down. */
+typedef struct {
+    ptrdiff_t width, pairs, ring_rows; /* the width is in whole vectors */
+    int32_t *windows, *picks, *weights; /* for `weigh_pairs`; weights for each pair of taps */
+    float *ring;
+    int overshoots;
+} byte_resizer;
+
+FS_INLINE ptrdiff_t resizer_bytes(const byte_resizer *r) {
+    return r->width * 4 * (2 + r->pairs + r->ring_rows);
+}
+
+static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs) {
+    const ptrdiff_t width = r->width;
+    int32_t *restrict windows = r->windows = (int32_t *)memory;
+    int32_t *restrict picks = r->picks = windows + width;
+    r->weights = picks + width, r->ring = (float *)(r->weights + r->pairs * width);
+    for (ptrdiff_t x = 0; x < width; x += WINDOW_LANES)
+        for (int i = 0; i < WINDOW_LANES; i++) windows[x + i] = xs->first[x];
+    for (ptrdiff_t x = 0; x < width; x++)
+        picks[x] = (int32_t)((uint32_t)(xs->first[x] - windows[x]) * 0x10001 + 0x80018000);
+    for (ptrdiff_t t = 0; t < xs->taps; t++) {
+        int32_t *restrict pairs = r->weights + t / 2 * width;
+        for (ptrdiff_t x = 0; x < width; x++) {
+            /* Lifted above zero, where cutting down after adding a half rounds to nearest. */
+            const int lifted = (int)(xs->weights[t * width + x] * WEIGHT_ONE + (0x10000 + 0.5));
+            pairs[x] = t % 2 ? pairs[x] | (int32_t)((uint32_t)lifted << 16) : lifted & 0xFFFF;
+        }
+    }
+}
+
+FS_INLINE void resize_across(float *restrict to, const uint8_t *row, const byte_resizer *r,
+                             ptrdiff_t pairs, int overshoots) {
+    const int32_t *windows = r->windows, *picks = r->picks, *weights = r->weights;
+    const ptrdiff_t width = r->width;
+    for (ptrdiff_t x = 0; x < width; x += LANES) {
+        const ints pick = *(const ints *)(picks + x);
+        ints sums = weigh_pairs(row, windows + x, pick, *(const ints *)(weights + x));
+        for (ptrdiff_t t = 1; t < pairs; t++)
+            sums += weigh_pairs(row + 2 * t, windows + x, pick, *(const ints *)(weights + t * width + x));
+        floats values = floats_from_ints(sums);
+        if (overshoots) values = clipped(values, 255 * WEIGHT_ONE);
+        *(floats *)(to + x) = values;
+    }
+}
+
+FS_INLINE void resize_plane(uint8_t *to, const uint8_t *from, ptrdiff_t row_stride, ptrdiff_t size,
+                            const byte_resizer *resizer, const resampling *ys, fetcher *later,
+                            ptrdiff_t pairs, ptrdiff_t taps, int overshoots) {
+    const byte_resizer r = *resizer;
+    const resampling down = *ys;
+    for (ptrdiff_t y = 0, unread = 0; y < down.size; y++, to += size) {
+        const ptrdiff_t first = down.first[y];
+        for (unread = FS_MAX(unread, first); unread < first + taps; unread++)
+            resize_across(r.ring + (unread & (r.ring_rows - 1)) * r.width, from + unread * row_stride,
+                          &r, pairs, overshoots);
+        const float *rows[MAX_QUICK_TAPS];
+        float weights[MAX_QUICK_TAPS];
+        for (ptrdiff_t t = 0; t < taps; t++) {
+            rows[t] = r.ring + ((first + t) & (r.ring_rows - 1)) * r.width;
+            weights[t] = (float)(down.weights[t * down.step + y] * (1.0 / WEIGHT_ONE));
+        }
+        if (y % 4 == 0) fetch_some(later);
+        for (ptrdiff_t x = 0; x < size; x += LANES) {
+            floats sums = *(const floats *)(rows[0] + x) * weights[0] + 0.5f;
+            for (ptrdiff_t t = 1; t < taps; t++) sums += *(const floats *)(rows[t] + x) * weights[t];
+            if (overshoots) sums = clipped(sums, 255);
+            store_bytes(to + x, ints_from_floats(sums));
+        }
+    }
+}
+
+static void resize_quickly(char *to, const char *from, ptrdiff_t row_stride, ptrdiff_t size,
+                           const byte_resizer *r, const resampling *ys, fetcher *later) {
+#define RESIZE(pairs, taps, overshoots) \
+    resize_plane((uint8_t *)to, (const uint8_t *)from, row_stride, size, r, ys, later, pairs, taps, overshoots)
+    if (r->overshoots && r->pairs == 2 && ys->taps == 4) RESIZE(2, 4, 1);
+    else if (r->overshoots) RESIZE(r->pairs, ys->taps, 1);
+    else if (r->pairs == 1 && ys->taps == 1) RESIZE(1, 1, 0);
+    else if (r->pairs == 1 && ys->taps == 2) RESIZE(1, 2, 0);
+    else if (r->pairs == 1 && ys->taps == 3) RESIZE(1, 3, 0);
+    else if (r->pairs == 2 && ys->taps == 2) RESIZE(2, 2, 0);
+    else if (r->pairs == 2 && ys->taps == 3) RESIZE(2, 3, 0);
+    else RESIZE(r->pairs, ys->taps, 0);
+#undef RESIZE
+}
+
+FS_INLINE void pick_cells(char *restrict to, const char *restrict from, const int32_t *cells,
+                          ptrdiff_t count, ptrdiff_t item, ptrdiff_t piece) {
+    FS_UNROLL(4)
+    for (ptrdiff_t i = 0; i < count; i++) copy_pieces(to + i * item, from + cells[i] * item, item, piece);
+}
+
+static void resize_by_picking(char *to, const char *from, ptrdiff_t row_stride, ptrdiff_t item,
+                              const resampling *xs, const resampling *ys) {
+    const ptrdiff_t bytes = xs->size * item;
+    for (ptrdiff_t y = 0; y < ys->size; y++, to += bytes) {
+        const char *row = from + ys->first[y] * row_stride;
+        if (y && ys->first[y] == ys->first[y - 1]) memcpy(to, to - bytes, (size_t)bytes);
+        else WITH_SIZE(item, pick_cells(to, row, xs->first, xs->size, SIZE, PIECE));
+    }
+}
+
+static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
+    if (height == p->at.height && width == p->at.width) return FS_OK;
+    if (FS_MAX(FS_MAX(height, width), FS_MAX(p->at.height, p->at.width)) > MAX_RESIZED_SIDE)
+        return FS_BAD_SIZE;
+    const int status = make_room(p, height, width);
+    if (status) return status;
+    if (filter != NEAREST) make_workable(p);
+    if (!p->owned || p->at.pixel_stride != p->item) write_dense(p, NULL, 1);
+
+    const view from = p->at;
+    resampling xs = measure_axis(from.width, width, filter);
+    resampling ys = measure_axis(from.height, height, filter);
+    byte_resizer resizer = {xs.step, (xs.taps + 1) / 2, 1, .overshoots = filter == BICUBIC};
+    while (resizer.ring_rows < ys.taps) resizer.ring_rows *= 2;
+    const int quick = p->type == FS_UINT8 && from.width <= MAX_QUICK_SHRINK * width &&
+                      ys.taps <= MAX_QUICK_TAPS;
+    const ptrdiff_t planned = axis_bytes(&xs) + axis_bytes(&ys);
+    char *work = work_room(p, planned + (quick ? resizer_bytes(&resizer) : 8 * (from.width + width)));
+    if (!work) return FS_NO_MEMORY;
+    plan_axis(&xs, work, from.width, filter);
+    plan_axis(&ys, work + axis_bytes(&xs), from.height, filter);
+    if (quick) plan_resizer(&resizer, work + planned, &xs);
+
+    p->at = dense_view(p, take_scratch(p), height, width, 1);
+    for (ptrdiff_t c = 0; c < p->channels; c++) {
+        const char *plane = from.data + c * from.channel_stride;
+        char *to = (char *)p->at.data + c * p->at.channel_stride;
+        if (quick) resize_quickly(to, plane, from.row_stride, width, &resizer, &ys, p->later);
+        else if (filter == NEAREST) resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys);
+        else kernels_for(p)->resize(to, plane, from.width, from.row_stride, &xs, &ys, work + planned);
+    }
+    if (filter != NEAREST) keep_in_range(p);
+    return FS_OK;
+}

@@ -1,0 +1,112 @@
+"""The ops that change an image's scale."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastsampler._base import checks
+from fastsampler.image import _arguments as arguments
+from fastsampler.image._arguments import Interpolation, Size
+from fastsampler.image._op import MAX_SIDE, Canvas, Instruction, Op
+
+
+class _Resizing(Op):
+    _sets_size = True
+
+    def __init__(self, interpolation: Any, antialias: Any) -> None:
+        self._filter = arguments.filter_number(interpolation, "bicubic")
+        if antialias is not True:
+            raise ValueError(checks.refusal("antialias", "True, as resizing always is", antialias))
+
+
+class Resize(_Resizing):
+    """Resize with antialiasing, as torchvision's.
+
+    Parameters
+    ----------
+    size
+        (height, width); or one integer, for the shorter side, keeping the aspect ratio.
+    interpolation
+        "bilinear", "bicubic", or "nearest", which is torchvision's "nearest-exact".
+    max_size
+        The most that the longer side may be, with one integer or None as `size`.
+    """
+
+    def __init__(
+        self,
+        size: Size | None,
+        interpolation: Interpolation = "bilinear",
+        max_size: int | None = None,
+        antialias: bool = True,
+    ) -> None:
+        super().__init__(interpolation, antialias)
+        self._longest = 0 if max_size is None else checks.integer("max_size", max_size, 1, MAX_SIDE)
+        sides = [0] if size is None and max_size else arguments.sides("size", size, (1, 2), 1)
+        self._height, self._width = (*sides, 0)[:2]
+        if self._longest and (self._width or self._longest <= self._height):
+            allowed = "more than `size`, which must then be one integer or None"
+            raise ValueError(f"max_size must be {allowed}, got {max_size} and {size=}")
+        self._text = arguments.text(
+            Resize, repr(size), interpolation=interpolation, max_size=max_size
+        )
+
+    def _compile(self, canvas: Canvas) -> Instruction:
+        size = {"height": self._height, "width": self._width, "longest": self._longest}
+        height, width = self._resized(canvas.height, canvas.width)
+        if max(height, width) > MAX_SIDE:
+            raise ValueError(f"a resized side must be at most 2**20, got {height} x {width}")
+        resized = canvas._replace(height=height, width=width)
+        return Instruction("resize", resized, {**size, "filter": self._filter})
+
+    def _resized(self, height: int, width: int) -> tuple[int, int]:
+        """As the kernel works it out for each image."""
+        if self._width or not height:
+            return (self._height, self._width) if self._width else (0, 0)
+        shorter, longer = sorted((height, width))
+        if self._height:
+            shorter, longer = self._height, self._height * longer // shorter
+        if self._longest and (not self._height or longer > self._longest):
+            shorter, longer = max(self._longest * shorter // longer, 1), self._longest
+        return (longer, shorter) if width <= height else (shorter, longer)
+
+
+class RandomResizedCrop(_Resizing):
+    """A random part of the image, resized with antialiasing, as torchvision's.
+
+    Parameters
+    ----------
+    size
+        Of the result: an integer, or (height, width).
+    scale
+        The range of the part's share of the image's area.
+    ratio
+        The range of its width over its height, drawn evenly in the logarithm.
+    interpolation
+        "bilinear", "bicubic", or "nearest", which is torchvision's "nearest-exact".
+    """
+
+    _random = True
+
+    def __init__(
+        self,
+        size: Size,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (3 / 4, 4 / 3),
+        interpolation: Interpolation = "bilinear",
+        antialias: bool = True,
+    ) -> None:
+        super().__init__(interpolation, antialias)
+        self._height, self._width = arguments.height_and_width(size)
+        self._ranges = {
+            "scale": arguments.interval("scale", scale, 0, 1e6),
+            "ratio": arguments.interval("ratio", ratio, 1e-6, 1e6),
+        }
+        self._text = arguments.text(
+            RandomResizedCrop, repr(size), scale=scale, ratio=ratio, interpolation=interpolation
+        )
+
+    def _compile(self, canvas: Canvas) -> Instruction:
+        size = {"height": self._height, "width": self._width}
+        resized = canvas._replace(height=self._height, width=self._width)
+        return Instruction(
+            "resized_crop", resized, {**size, **self._ranges, "filter": self._filter}
+        )
