@@ -56,7 +56,7 @@ class Data:
         return with_ids(noise(self.rows(rows), *shape))
 
     def photographs(self, side: int, megabytes: int = 24) -> Pair:
-        """CIFAR's pictures side by side, so that neighbouring pixels are alike, as in photographs."""
+        """CIFAR's pictures side by side, so that neighbouring pixels are alike."""
         rows = max(int((0.1 if self.quick else megabytes) * 1e6) // (3 * side * side), 2)
         tiles = -(-side // 32)
         mosaics = np.resize(self.cifar[0], (rows, tiles, tiles, 32, 32, 3)).swapaxes(2, 3)

@@ -1,6 +1,6 @@
 """The ops that follow torchvision, in plain Python: the steps that each draws, and their pixels.
 
-A step has the parameters of torchvision's function, so tests/frameworks can hand it to that instead.
+A step has the parameters of torchvision's function, so that it can be handed to that instead.
 """
 
 import itertools

@@ -51,8 +51,8 @@ def loops(
         )
 
     return {
-        "opencv, converting batches": lambda: batches(_converted_together),
-        "opencv, converting images": lambda: batches(_converted_singly),
+        "opencv converting batches": lambda: batches(_converted_together),
+        "opencv converting images": lambda: batches(_converted_singly),
     }
 
 

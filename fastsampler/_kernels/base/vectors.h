@@ -74,18 +74,18 @@ FS_INLINE void move_piece(char *restrict to, const char *restrict from, ptrdiff_
 /* A batch this large cannot stay in cache, so reading its lines before writing them is waste. */
 #define STREAMED_BYTES (12 << 20)
 
-/* memcpy, past the cache where that can be done. Call finish_streaming before `to` is read. */
-FS_INLINE void stream_bytes(char *restrict to, const char *restrict from, ptrdiff_t bytes) {
-    ptrdiff_t at = 0;
-#ifdef FS_X86
-    at = FS_MIN(bytes, (ptrdiff_t)((0 - (uintptr_t)to) % FS_CACHE_LINE));
-    if (at) memcpy(to, from, (size_t)at);
-    for (; at + FS_CACHE_LINE <= bytes; at += FS_CACHE_LINE)
-        for (int part = 0; part < 4; part++)
-            _mm_stream_si128((__m128i *)(to + at) + part,
-                             _mm_loadu_si128((const __m128i *)(from + at) + part));
+/* Stores past the cache where that can be done. `to` is aligned. Call finish_streaming before it is
+ * read. */
+FS_INLINE void stream_floats(float *to, floats values) {
+#if LANES == 16
+    _mm512_stream_ps(to, values);
+#elif LANES == 8
+    _mm256_stream_ps(to, values);
+#elif LANES == 4 && defined(FS_X86)
+    _mm_stream_ps(to, values);
+#else
+    *(floats *)to = values;
 #endif
-    if (at < bytes) memcpy(to + at, from + at, (size_t)(bytes - at));
 }
 
 FS_INLINE void finish_streaming(void) {

@@ -5,8 +5,6 @@
 #include "image/geometry.h"
 #include "image/planes.h"
 
-#define MAX_BLUR_RADIUS 511
-
 /* From the middle outward, less those too small to show. It returns how far they reach. */
 static ptrdiff_t gaussian_weights(double *weights, ptrdiff_t radius, double sigma, double least) {
     double total = weights[0] = 1;
@@ -29,6 +27,7 @@ static int blur(picture *p, ptrdiff_t x_radius, ptrdiff_t y_radius, double sigma
     const ptrdiff_t radii[2] = {gaussian_weights(across, x_radius, sigma, least),
                                 gaussian_weights(down, y_radius, sigma, least)};
     if (!radii[0] && !radii[1]) return FS_OK;
+    if (p->type == FS_UINT8 && FS_MAX(radii[0], radii[1]) > MAX_BYTE_RADIUS) make_floats(p, 1);
     const ptrdiff_t padded_height = height + 2 * radii[1], padded_width = width + 2 * radii[0];
     const int status = make_room(p, padded_height, padded_width);
     char *work = work_room(p, 8 * (BLURRED_AT_ONCE + 2 * radii[0]));

@@ -61,7 +61,8 @@ static void write_rescaled(picture *p, char *out, int type, int planar, float sc
         alike &= p->shift[c] == *p->shift && p->scale[c] == *p->scale &&
                  (!p->stretched || p->offset[c] == *p->offset);
     }
-    terms t = {p->offset, p->shift, p->scale, p->factor, p->unit, p->stretched, !planar && !alike};
+    terms t = {p->offset, p->shift, p->scale, p->factor, p->unit, p->stretched, !planar && !alike,
+               streaming && type == FS_FLOAT32};
     if (t.each) {
         t.offset = p->stretched ? pattern_of(p, p->offset) : p->patterns;
         t.shift = pattern_of(p, p->shift), t.scale = pattern_of(p, p->scale);
@@ -72,17 +73,15 @@ static void write_rescaled(picture *p, char *out, int type, int planar, float sc
     for (ptrdiff_t start = 0, plane = 0; start < count; start += period, plane++) {
         const ptrdiff_t length = FS_MIN(period, count - start);
         const char *from = p->at.data + start * p->item;
-        if (type == FS_FLOAT32 && !streaming) {
+        if (type == FS_FLOAT32) {
             rescale((float *)out + start, from, length, p->type, &t, t.each ? 0 : plane, p->later);
             continue;
         }
         for (ptrdiff_t at = 0, part; at < length; at += part) {
             char *to = out + (start + at) * sizes[type];
-            /* Strips end on cache lines, since only whole lines can be streamed. */
-            part = FS_MIN(STRIP - (ptrdiff_t)((uintptr_t)to % FS_CACHE_LINE) / 4, length - at);
+            part = FS_MIN(STRIP, length - at);
             rescale(strip, from + at * p->item, part, p->type, &t, t.each ? at : plane, p->later);
-            if (type == FS_FLOAT32) stream_bytes(to, (const char *)strip, part * 4);
-            else narrow_floats(to, strip, part, type);
+            narrow_floats(to, strip, part, type);
         }
     }
 }

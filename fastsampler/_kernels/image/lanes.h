@@ -64,8 +64,10 @@ FS_INLINE void split_words(ints *low, ints *high, const uint64_t *words) {
     const __m256 b = _mm256_loadu2_m128(halves + 12, halves + 4);
     *low = (ints)_mm256_shuffle_ps(a, b, 0x88), *high = (ints)_mm256_shuffle_ps(a, b, 0xDD);
 #else
+    int32_t halves[2][LANES];
     for (int i = 0; i < LANES; i++)
-        LANE(*low, i) = (int32_t)words[i], LANE(*high, i) = (int32_t)(words[i] >> 32);
+        halves[0][i] = (int32_t)words[i], halves[1][i] = (int32_t)(words[i] >> 32);
+    *low = *(ints *)halves[0], *high = *(ints *)halves[1];
 #endif
 }
 
@@ -90,7 +92,7 @@ FS_INLINE ints weigh_pairs(const uint8_t *row, const int32_t *windows, ints pick
     return (ints)vpaddq_s32(vmull_s16(vget_low_s16(pairs), vget_low_s16(each)),
                             vmull_high_s16(pairs, each));
 #else
-    ints sums;
+    ints sums = {0};
     for (int i = 0; i < LANES; i++) {
         const uint8_t *pair = row + windows[0] + (LANE(picks, i) & 0xFF);
         LANE(sums, i) = pair[0] * (int16_t)LANE(weights, i) + pair[1] * (LANE(weights, i) >> 16);

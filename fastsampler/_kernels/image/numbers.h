@@ -50,15 +50,16 @@ static void narrow_floats(char *restrict to, const float *restrict from, ptrdiff
 }
 
 /* value -> (value - shift) * scale; if `stretched`, after clip(value * factor + offset, 0, top).
- * With `each`, every value has an offset, a shift and a scale of its own. */
+ * With `each`, every value has an offset, a shift and a scale of its own. With `streaming`, the
+ * results are written past the cache. */
 typedef struct {
     const float *offset, *shift, *scale;
     float factor, top;
-    int stretched, each;
+    int stretched, each, streaming;
 } terms;
 
 FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrdiff_t at, int bytes,
-                             const terms *t) {
+                             const terms *t, int streamed) {
     floats values;
     if (bytes) values = floats_from_bytes((const uint8_t *)from + at) * BYTE_FACTOR;
     else values = *(const floats *)((const float *)from + at);
@@ -70,7 +71,8 @@ FS_INLINE void rescale_lanes(float *restrict to, const char *restrict from, ptrd
         if (t->stretched) values = clipped(values * t->factor + *t->offset, t->top);
         values = (values - *t->shift) * *t->scale;
     }
-    *(floats *)(to + at) = values;
+    if (streamed) stream_floats(to + at, values);
+    else *(floats *)(to + at) = values;
 }
 
 /* Local copies, which no store can be thought to change. Copied number by number: one wide read
@@ -85,13 +87,22 @@ FS_INLINE void rescale_run(float *restrict to, const char *restrict from, ptrdif
                      stretched, each};
     fetcher own = {later->next, later->end, later->quota, later->turns};
     ptrdiff_t at = 0;
+    if (given->streaming && count >= 256) { /* only whole cache lines can be streamed */
+        const ptrdiff_t head = (ptrdiff_t)((0 - (uintptr_t)to) % FS_CACHE_LINE) / 4;
+        for (; at < head; at += LANES) rescale_lanes(to, from, at, bytes, &t, 0);
+        for (at = head; at + 128 <= count; at += 128) {
+            fetch_some(&own);
+            FS_UNROLL(16)
+            for (int i = 0; i < 128; i += LANES) rescale_lanes(to, from, at + i, bytes, &t, 1);
+        }
+    }
     for (; at + 128 <= count; at += 128) {
         fetch_some(&own);
         FS_UNROLL(16)
-        for (int i = 0; i < 128; i += LANES) rescale_lanes(to, from, at + i, bytes, &t);
+        for (int i = 0; i < 128; i += LANES) rescale_lanes(to, from, at + i, bytes, &t, 0);
     }
     for (; at < count; at += LANES) /* the last lanes overlap those before */
-        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, &t);
+        rescale_lanes(to, from, FS_MIN(at, count - LANES), bytes, &t, 0);
     later->next = own.next, later->turns = own.turns;
 }
 

@@ -51,7 +51,7 @@ PARAMETERS(grayscale, double probability;);
 static int run_grayscale(run_state *run, const fs_instruction *op) {
     const grayscale_parameters *grey = op->parameters;
     if (draw_uniform(run->key, op) >= grey->probability) return FS_OK;
-    return change_tones(&run->image, SATURATION, 0);
+    return change_tones(&run->image, GREY, 0);
 }
 
 PARAMETERS(solarize, double probability, threshold; /* in 0..1 */);

@@ -2,8 +2,9 @@
  * bytes, float32 and float64. They may read and write up to SLACK bytes past their planes. */
 #pragma once
 
+#include "base/maths.h"
 #include "image/colour.h"
-#include "image/lanes.h"
+#include "image/shorts.h"
 
 /* Which source pixels make each pixel along one axis of a resize. */
 typedef struct {
@@ -20,9 +21,9 @@ typedef struct {
 
 typedef struct {
     void (*scale_about)(char *, const char *, ptrdiff_t, double, double, double, double);
-    void (*to_grey)(char *, const char *, ptrdiff_t);
+    void (*to_grey)(char *, const char *, ptrdiff_t, double);
     void (*saturate)(char *, const char *, ptrdiff_t, double, double);
-    void (*turn_hue)(char *, const char *, ptrdiff_t, double);
+    void (*turn_hue)(char *, const char *, ptrdiff_t, double, double);
     void (*solarize)(char *, const char *, ptrdiff_t, double, double);
     void (*posterize)(char *, const char *, ptrdiff_t, int, double);
     void (*find_range)(const char *, ptrdiff_t, double *, double *);
@@ -37,14 +38,18 @@ typedef struct {
 } plane_kernels;
 
 /* Runs `step` at each vector's `at`. The last overlaps the one before, if there is one. */
-#define FOR_VECTORS(count, step)                                            \
-    for (ptrdiff_t next = 0; next < (count); next += WIDTH) {               \
-        const ptrdiff_t at = FS_MAX(FS_MIN(next, (count) - WIDTH), 0);      \
-        step;                                                               \
+#define FOR_VECTORS(count, width, step)                                                        \
+    for (ptrdiff_t next = 0, last = FS_MAX((count) - (width), 0); next < (count); next += width) { \
+        const ptrdiff_t at = FS_MIN(next, last);                                               \
+        step;                                                                                  \
     }
 #define ALL(value) ((VECTOR){0} + (REAL)(value))
 #define CLIP(x, top) LESSER(GREATER(x, ALL(0)), ALL(top))
-#define BLURRED_AT_ONCE 2048
+#define BLURRED_AT_ONCE 4096
+#define MAX_BLUR_RADIUS 511
+/* Past these, the fixed point of bytes would overflow, or its rounding would show. */
+#define MAX_BYTE_FACTOR 7.99
+#define MAX_BYTE_RADIUS 24
 
 /* PIXEL is what a plane holds. Arithmetic is in REAL, a VECTOR of WIDTH at a time. */
 #define REAL float
@@ -57,7 +62,6 @@ typedef struct {
 #define TO_WHOLES ints_from_floats
 #define FROM_WHOLES floats_from_ints
 
-/* As in torchvision, bytes are cut down after a change of colour, and rounded after a filter. */
 #define PIXEL uint8_t
 #define IS_BYTES 1
 #define LOAD(from) floats_from_bytes(from)

@@ -21,7 +21,7 @@ static void NAMED(sharpen)(char *out, const char *in, ptrdiff_t height, ptrdiff_
     const PIXEL *from = (const PIXEL *)in;
     PIXEL *to = (PIXEL *)out;
     const ptrdiff_t last_row = (height - 1) * width;
-    FOR_VECTORS(last_row - width - 2,
+    FOR_VECTORS(last_row - width - 2, WIDTH,
                 STORE(to + width + 1 + at,
                       NAMED(sharpened)(from + width + 1 + at, width, (REAL)factor, (REAL)top)))
     for (ptrdiff_t at = width; at <= last_row; at += width)
@@ -30,40 +30,43 @@ static void NAMED(sharpen)(char *out, const char *in, ptrdiff_t height, ptrdiff_
     memcpy(to + last_row, from + last_row, (size_t)width * sizeof *to);
 }
 
+#define LOAD_REALS(from) (*(const VECTOR *)(from))
+#define ADD_PAIR(one, other) (*(const TONES *)(one) + *(const TONES *)(other))
+
 /* Four vectors of a filter whose `weights` run from its middle outward, `step` apart. */
-#define SYMMETRIC_FILTER(sums, load, middle, step, weights, radius)                              \
-    VECTOR sums[4];                                                                              \
+#define SYMMETRIC_FILTER(sums, add_pair, middle, step, weights, radius)                          \
+    TONES sums[4];                                                                               \
     FS_UNROLL(4)                                                                                 \
-    for (int k = 0; k < 4; k++) sums[k] = load((middle) + k * WIDTH) * (REAL)(weights)[0];       \
-    for (ptrdiff_t t = 1; t <= (radius); t++) {                                                  \
-        const REAL weight = (REAL)(weights)[t];                                                  \
+    for (int k = 0; k < 4; k++) sums[k] = NAMED(sum_start)(radius + 1);                          \
+    for (ptrdiff_t t = 0; t <= radius; t++) {                                                    \
         FS_UNROLL(4)                                                                             \
         for (int k = 0; k < 4; k++)                                                              \
-            sums[k] += (load((middle) + k * WIDTH - t * (step)) +                                \
-                        load((middle) + k * WIDTH + t * (step))) * weight;                       \
+            sums[k] += NAMED(weighed)(add_pair(middle + k * TONE_WIDTH - t * step,               \
+                                               middle + k * TONE_WIDTH + t * step), weights[t]); \
     }
-#define LOAD_REALS(from) (*(const VECTOR *)(from))
 
 /* A padded plane as if it were one line: down, and then across. The result has the plane's own
  * width, and starts at its first pixel. `weights` and `radii` are for x and then y. */
 static void NAMED(blur)(char *out, const char *in, ptrdiff_t count, ptrdiff_t width,
                         const double *const weights[2], const ptrdiff_t radii[2], char *work) {
-    const PIXEL *from = (const PIXEL *)in + radii[1] * width;
-    const double *x_weights = weights[0], *y_weights = weights[1];
     const ptrdiff_t x_radius = radii[0], y_radius = radii[1];
-    REAL *line = (REAL *)work;
+    const PIXEL *from = (const PIXEL *)in + y_radius * width;
+    TONE *line = (TONE *)work, own[2][MAX_BLUR_RADIUS + 1];
+    for (int axis = 0; axis < 2; axis++) /* the middle is taken as a pair too */
+        for (ptrdiff_t t = 0; t <= radii[axis]; t++)
+            own[axis][t] = NAMED(weight)(weights[axis][t] / (t ? 1 : 2));
     for (ptrdiff_t start = 0; start < count; start += BLURRED_AT_ONCE) {
         const ptrdiff_t length = FS_MIN(count - start, BLURRED_AT_ONCE);
-        for (ptrdiff_t at = 0; at < length + 2 * x_radius; at += 4 * WIDTH) {
-            SYMMETRIC_FILTER(sums, LOAD, from + start + at, width, y_weights, y_radius)
+        for (ptrdiff_t at = 0; at < length + 2 * x_radius; at += 4 * TONE_WIDTH) {
+            SYMMETRIC_FILTER(sums, NAMED(load_pair), from + start + at, width, own[1], y_radius)
             FS_UNROLL(4)
-            for (int k = 0; k < 4; k++) *(VECTOR *)(line + at + k * WIDTH) = sums[k];
+            for (int k = 0; k < 4; k++) *(TONES *)(line + at + k * TONE_WIDTH) = sums[k];
         }
-        for (ptrdiff_t at = 0; at < length; at += 4 * WIDTH) {
-            SYMMETRIC_FILTER(sums, LOAD_REALS, line + x_radius + at, 1, x_weights, x_radius)
+        for (ptrdiff_t at = 0; at < length; at += 4 * TONE_WIDTH) {
+            SYMMETRIC_FILTER(sums, ADD_PAIR, line + x_radius + at, 1, own[0], x_radius)
             FS_UNROLL(4)
             for (int k = 0; k < 4; k++)
-                NAMED(store_rounded)((PIXEL *)out + start + at + k * WIDTH, sums[k]);
+                NAMED(store_sum)((PIXEL *)out + start + at + k * TONE_WIDTH, sums[k]);
         }
     }
 }
@@ -129,4 +132,5 @@ static void NAMED(interpolate)(char *restrict out, const char *restrict in, ptrd
 }
 
 #undef SYMMETRIC_FILTER
+#undef ADD_PAIR
 #undef LOAD_REALS

@@ -3,56 +3,73 @@
 /* (x - pivot) * factor + base, clipped to 0..top. */
 static void NAMED(scale_about)(char *out, const char *in, ptrdiff_t count, double pivot,
                                double factor, double base, double top) {
-    const PIXEL *from = (const PIXEL *)in;
-    const VECTOR shift = ALL(pivot), scale = ALL(factor), offset = ALL(base);
-    FOR_VECTORS(count,
-                STORE((PIXEL *)out + at, CLIP((LOAD(from + at) - shift) * scale + offset, top)))
+    const TONES shift = NAMED(level)(pivot), scale = NAMED(factor)(factor);
+    const TONES offset = NAMED(level)(base), white = NAMED(level)(top);
+    FOR_VECTORS(count, TONE_WIDTH, {
+        const TONES values = NAMED(load_tones)((const PIXEL *)in + at) - shift;
+        NAMED(store_tones)((PIXEL *)out + at, NAMED(times)(values, scale) + offset, white);
+    })
 }
 
-FS_INLINE VECTOR NAMED(grey_of)(VECTOR red, VECTOR green, VECTOR blue) {
-    return red * (REAL)0.2989 + green * (REAL)0.587 + blue * (REAL)0.114;
-}
-
-static void NAMED(to_grey)(char *out, const char *in, ptrdiff_t count) {
-    const PIXEL *red = (const PIXEL *)in, *green = red + count, *blue = green + count;
-    FOR_VECTORS(count, STORE((PIXEL *)out + at,
-                             NAMED(grey_of)(LOAD(red + at), LOAD(green + at), LOAD(blue + at))))
-}
-
-FS_INLINE void NAMED(saturate_at)(PIXEL *to, const PIXEL *from, ptrdiff_t count, REAL factor,
-                                  REAL top) {
-    const VECTOR colours[3] = {LOAD(from), LOAD(from + count), LOAD(from + 2 * count)};
-    VECTOR grey = NAMED(grey_of)(colours[0], colours[1], colours[2]);
-    if (IS_BYTES) grey = FROM_WHOLES(TO_WHOLES(grey));
+FS_INLINE void NAMED(load_colours)(TONES colours[3], const char *in, ptrdiff_t at, ptrdiff_t count) {
     FS_UNROLL(3)
-    for (int c = 0; c < 3; c++) STORE(to + c * count, CLIP((colours[c] - grey) * factor + grey, top));
+    for (int c = 0; c < 3; c++) colours[c] = NAMED(load_tones)((const PIXEL *)in + c * count + at);
+}
+
+static void NAMED(to_grey)(char *out, const char *in, ptrdiff_t count, double top) {
+    const TONES white = NAMED(level)(top);
+    TONES colours[3];
+    FOR_VECTORS(count, TONE_WIDTH, {
+        NAMED(load_colours)(colours, in, at, count);
+        NAMED(store_tones)((PIXEL *)out + at, NAMED(grey_of)(colours), white);
+    })
+}
+
+FS_INLINE void NAMED(saturate_at)(PIXEL *to, const TONES colours[3], ptrdiff_t count, TONES factor,
+                                  TONES white) {
+    const TONES grey = NAMED(grey_of)(colours);
+    FS_UNROLL(3)
+    for (int c = 0; c < 3; c++)
+        NAMED(store_tones)(to + c * count, NAMED(times)(colours[c] - grey, factor) + grey, white);
 }
 
 static void NAMED(saturate)(char *out, const char *in, ptrdiff_t count, double factor, double top) {
-    FOR_VECTORS(count, NAMED(saturate_at)((PIXEL *)out + at, (const PIXEL *)in + at, count,
-                                          (REAL)factor, (REAL)top))
+    const TONES scale = NAMED(factor)(factor), white = NAMED(level)(top);
+    TONES colours[3];
+    FOR_VECTORS(count, TONE_WIDTH, {
+        NAMED(load_colours)(colours, in, at, count);
+        NAMED(saturate_at)((PIXEL *)out + at, colours, count, scale, white);
+    })
 }
 
 /* The hue is kept times the chroma, in sixths of a turn, which needs no division. A channel is the
  * largest within one sixth of its own hue, and falls to the least over the next sixth. */
-FS_INLINE void NAMED(turn_hue_at)(PIXEL *to, const PIXEL *from, ptrdiff_t count, REAL sixths) {
-    const VECTOR red = LOAD(from), green = LOAD(from + count), blue = LOAD(from + 2 * count);
-    const VECTOR most = GREATER(GREATER(red, green), blue);
-    const VECTOR chroma = most - LESSER(LESSER(red, green), blue), twice = chroma + chroma;
-    VECTOR hue = WHERE_AT_LEAST(green, most, twice + (blue - red), twice + twice + (red - green));
-    hue = WHERE_AT_LEAST(red, most, green - blue, hue) + chroma * sixths;
+FS_INLINE void NAMED(turn_hue_at)(PIXEL *to, const TONES colours[3], ptrdiff_t count, TONES sixths,
+                                  TONES white) {
+    const TONES red = colours[0], green = colours[1], blue = colours[2];
+    const TONES most = MOST(MOST(red, green), blue), least = LEAST(LEAST(red, green), blue);
+    const TONES chroma = most - least, twice = chroma + chroma, turn = twice * 3;
+    TONES hue = TONES_WHERE_AT_LEAST(green, most, twice + (blue - red), twice * 2 + (red - green));
+    hue = TONES_WHERE_AT_LEAST(red, most, green - blue, hue) + NAMED(times)(chroma, sixths);
     FS_UNROLL(3)
     for (int c = 0; c < 3; c++, hue -= twice) {
-        const VECTOR ahead = GREATER(hue, -hue), behind = ahead - twice * 3;
-        const VECTOR distance = LESSER(ahead, GREATER(behind, -behind));
-        const VECTOR value = most - LESSER(GREATER(distance - chroma, ALL(0)), chroma);
-        STORE(to + c * count, value * (REAL)(IS_BYTES ? 255.999 / 255 : 1));
+        const TONES ahead = MOST(hue, -hue), behind = ahead - turn;
+        const TONES distance = LEAST(ahead, MOST(behind, -behind));
+        TONES value = MOST(LEAST(most + chroma - distance, most), least);
+#if IS_BYTES
+        value += value >> 8; /* torchvision makes bytes of floats by a factor of almost 256 */
+#endif
+        NAMED(store_tones)(to + c * count, value, white);
     }
 }
 
-static void NAMED(turn_hue)(char *out, const char *in, ptrdiff_t count, double turns) {
-    FOR_VECTORS(count, NAMED(turn_hue_at)((PIXEL *)out + at, (const PIXEL *)in + at, count,
-                                          (REAL)(6 * turns)))
+static void NAMED(turn_hue)(char *out, const char *in, ptrdiff_t count, double turns, double top) {
+    const TONES sixths = NAMED(factor)(6 * turns), white = NAMED(level)(top);
+    TONES colours[3];
+    FOR_VECTORS(count, TONE_WIDTH, {
+        NAMED(load_colours)(colours, in, at, count);
+        NAMED(turn_hue_at)((PIXEL *)out + at, colours, count, sixths, white);
+    })
 }
 
 /* These are simple enough for the compiler, which then does bytes as bytes. */

@@ -1,4 +1,5 @@
 /* The plane kernels for one type. planes.h includes this once for each, with its macros defined. */
+#include "image/planes_arithmetic.h"
 #include "image/planes_filters.h"
 #include "image/planes_tones.h"
 
@@ -22,3 +23,9 @@ static const plane_kernels NAMED(kernels) = {
 #undef LOAD
 #undef STORE
 #undef NAMED
+#undef TONE
+#undef TONES
+#undef TONE_WIDTH
+#undef LEAST
+#undef MOST
+#undef TONES_WHERE_AT_LEAST

@@ -9,9 +9,10 @@ enum { NEAREST, BILINEAR, BICUBIC }; /* also how many pixels each filter reaches
 #define WEIGHT_ONE 16384
 /* Within these, the bytes that make a window's pixels lie in that window, and few rows make one. */
 #define MAX_QUICK_SHRINK 4
-#define MAX_QUICK_TAPS 32
+#define MAX_QUICK_TAPS 16
+#define RING_ROWS 32
 
-FS_INLINE ptrdiff_t whole_vectors(ptrdiff_t count) { return (count + 15) / 16 * 16; }
+FS_INLINE ptrdiff_t whole_vectors(ptrdiff_t count) { return (count + 31) / 32 * 32; }
 
 FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t size, int filter) {
     const ptrdiff_t reach = (2 * filter * FS_MAX(given, size) + size - 1) / size;
@@ -65,23 +66,29 @@ static void plan_axis(resampling *axis, char *memory, ptrdiff_t given, int filte
     else weigh_axis(axis, scale, BICUBIC);
 }
 
-/* The quick way, for bytes: across with 14-bit weights into a ring of float rows, and then down. */
+/* The quick way, for bytes: across with 14-bit weights into a ring of rows in 16 bits, and then
+ * down. The ring has seven bits below the level, and a sum five. */
 typedef struct {
-    ptrdiff_t width, pairs, ring_rows; /* the width is in whole vectors */
+    ptrdiff_t width, pairs; /* the width is in whole vectors */
     int32_t *windows, *picks, *weights; /* for `weigh_pairs`; weights for each pair of taps */
-    float *ring;
+    int16_t *ring, *down; /* and the weights down, in the layout of their `resampling` */
     int overshoots;
 } byte_resizer;
 
-FS_INLINE ptrdiff_t resizer_bytes(const byte_resizer *r) {
-    return r->width * 4 * (2 + r->pairs + r->ring_rows);
+FS_INLINE ptrdiff_t resizer_bytes(const byte_resizer *r, const resampling *ys) {
+    return r->width * (4 * (2 + r->pairs) + 2 * RING_ROWS) + 2 * ys->taps * ys->step;
 }
 
-static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs) {
+/* In its low 16 bits. It is lifted above zero, where cutting down after adding a half rounds. */
+FS_INLINE int fixed_weight(double weight) { return (int)(weight * WEIGHT_ONE + (0x10000 + 0.5)); }
+
+static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs, const resampling *ys) {
     const ptrdiff_t width = r->width;
     int32_t *restrict windows = r->windows = (int32_t *)memory;
     int32_t *restrict picks = r->picks = windows + width;
-    r->weights = picks + width, r->ring = (float *)(r->weights + r->pairs * width);
+    r->weights = picks + width, r->ring = (int16_t *)(r->weights + r->pairs * width);
+    int16_t *restrict down = r->down = r->ring + RING_ROWS * width;
+    for (ptrdiff_t i = 0; i < ys->taps * ys->step; i++) down[i] = (int16_t)fixed_weight(ys->weights[i]);
     for (ptrdiff_t x = 0; x < width; x += WINDOW_LANES)
         for (int i = 0; i < WINDOW_LANES; i++) windows[x + i] = xs->first[x];
     for (ptrdiff_t x = 0; x < width; x++)
@@ -89,25 +96,39 @@ static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs) {
     for (ptrdiff_t t = 0; t < xs->taps; t++) {
         int32_t *restrict pairs = r->weights + t / 2 * width;
         for (ptrdiff_t x = 0; x < width; x++) {
-            /* Lifted above zero, where cutting down after adding a half rounds to nearest. */
-            const int lifted = (int)(xs->weights[t * width + x] * WEIGHT_ONE + (0x10000 + 0.5));
-            pairs[x] = t % 2 ? pairs[x] | (int32_t)((uint32_t)lifted << 16) : lifted & 0xFFFF;
+            const int weight = fixed_weight(xs->weights[t * width + x]);
+            pairs[x] = t % 2 ? pairs[x] | (int32_t)((uint32_t)weight << 16) : weight & 0xFFFF;
         }
     }
 }
 
-FS_INLINE void resize_across(float *restrict to, const uint8_t *row, const byte_resizer *r,
-                             ptrdiff_t pairs, int overshoots) {
-    const int32_t *windows = r->windows, *picks = r->picks, *weights = r->weights;
-    const ptrdiff_t width = r->width;
-    for (ptrdiff_t x = 0; x < width; x += LANES) {
-        const ints pick = *(const ints *)(picks + x);
-        ints sums = weigh_pairs(row, windows + x, pick, *(const ints *)(weights + x));
-        for (ptrdiff_t t = 1; t < pairs; t++)
-            sums += weigh_pairs(row + 2 * t, windows + x, pick, *(const ints *)(weights + t * width + x));
-        floats values = floats_from_ints(sums);
-        if (overshoots) values = clipped(values, 255 * WEIGHT_ONE);
-        *(floats *)(to + x) = values;
+/* Some rows at once, so that a vector's picks and weights are read once for all of them. */
+FS_INLINE void resize_across(const byte_resizer *r, const uint8_t *plane, ptrdiff_t row_stride,
+                             ptrdiff_t first, ptrdiff_t stop, ptrdiff_t pairs, int overshoots) {
+    enum { PARTS = SHORT_LANES / LANES };
+    for (ptrdiff_t x = 0; x < r->width; x += SHORT_LANES) {
+        ints picks[PARTS], weights[PARTS][MAX_QUICK_TAPS / 2];
+        int32_t windows[PARTS][LANES];
+        FS_UNROLL(2)
+        for (int i = 0; i < PARTS; i++) {
+            const ptrdiff_t at = x + i * LANES;
+            picks[i] = *(const ints *)(r->picks + at);
+            for (int lane = 0; lane < LANES; lane += WINDOW_LANES) windows[i][lane] = r->windows[at + lane];
+            for (ptrdiff_t t = 0; t < pairs; t++) weights[i][t] = *(const ints *)(r->weights + t * r->width + at);
+        }
+        for (ptrdiff_t y = first; y < stop; y++) {
+            const uint8_t *row = plane + y * row_stride;
+            ints sums[PARTS];
+            FS_UNROLL(2)
+            for (int i = 0; i < PARTS; i++) {
+                ints sum = weigh_pairs(row, windows[i], picks[i], weights[i][0]);
+                for (ptrdiff_t t = 1; t < pairs; t++) sum += weigh_pairs(row + 2 * t, windows[i], picks[i], weights[i][t]);
+                sums[i] = sum >> 7;
+            }
+            shorts values = shorts_from_ints(sums);
+            if (overshoots) values = lesser_shorts(greater_shorts(values, all_shorts(0)), all_shorts(255 << 7));
+            *(shorts *)(r->ring + (y & (RING_ROWS - 1)) * r->width + x) = values;
+        }
     }
 }
 
@@ -116,23 +137,25 @@ FS_INLINE void resize_plane(uint8_t *to, const uint8_t *from, ptrdiff_t row_stri
                             ptrdiff_t pairs, ptrdiff_t taps, int overshoots) {
     const byte_resizer r = *resizer;
     const resampling down = *ys;
+    const shorts half = all_shorts(16 + (int)taps / 2); /* and what rounding the products down loses */
     for (ptrdiff_t y = 0, unread = 0; y < down.size; y++, to += size) {
         const ptrdiff_t first = down.first[y];
-        for (unread = FS_MAX(unread, first); unread < first + taps; unread++)
-            resize_across(r.ring + (unread & (r.ring_rows - 1)) * r.width, from + unread * row_stride,
-                          &r, pairs, overshoots);
-        const float *rows[MAX_QUICK_TAPS];
-        float weights[MAX_QUICK_TAPS];
+        if (unread < first + taps) {
+            const ptrdiff_t stop = FS_MIN(first + RING_ROWS, down.first[down.size - 1] + taps);
+            resize_across(&r, from, row_stride, FS_MAX(unread, first), stop, pairs, overshoots);
+            unread = stop;
+        }
+        const int16_t *rows[MAX_QUICK_TAPS];
+        shorts weights[MAX_QUICK_TAPS];
         for (ptrdiff_t t = 0; t < taps; t++) {
-            rows[t] = r.ring + ((first + t) & (r.ring_rows - 1)) * r.width;
-            weights[t] = (float)(down.weights[t * down.step + y] * (1.0 / WEIGHT_ONE));
+            rows[t] = r.ring + ((first + t) & (RING_ROWS - 1)) * r.width;
+            weights[t] = all_shorts(r.down[t * down.step + y]);
         }
         if (y % 4 == 0) fetch_some(later);
-        for (ptrdiff_t x = 0; x < size; x += LANES) {
-            floats sums = *(const floats *)(rows[0] + x) * weights[0] + 0.5f;
-            for (ptrdiff_t t = 1; t < taps; t++) sums += *(const floats *)(rows[t] + x) * weights[t];
-            if (overshoots) sums = clipped(sums, 255);
-            store_bytes(to + x, ints_from_floats(sums));
+        for (ptrdiff_t x = 0; x < size; x += SHORT_LANES) {
+            shorts sums = half;
+            for (ptrdiff_t t = 0; t < taps; t++) sums += high_product(*(const shorts *)(rows[t] + x), weights[t]);
+            store_shorts_as_bytes(to + x, sums >> 5);
         }
     }
 }
@@ -142,6 +165,7 @@ static void resize_quickly(char *to, const char *from, ptrdiff_t row_stride, ptr
 #define RESIZE(pairs, taps, overshoots) \
     resize_plane((uint8_t *)to, (const uint8_t *)from, row_stride, size, r, ys, later, pairs, taps, overshoots)
     if (r->overshoots && r->pairs == 2 && ys->taps == 4) RESIZE(2, 4, 1);
+    else if (r->overshoots && r->pairs == 3 && ys->taps == 5) RESIZE(3, 5, 1);
     else if (r->overshoots) RESIZE(r->pairs, ys->taps, 1);
     else if (r->pairs == 1 && ys->taps == 1) RESIZE(1, 1, 0);
     else if (r->pairs == 1 && ys->taps == 2) RESIZE(1, 2, 0);
@@ -180,16 +204,15 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
     const view from = p->at;
     resampling xs = measure_axis(from.width, width, filter);
     resampling ys = measure_axis(from.height, height, filter);
-    byte_resizer resizer = {xs.step, (xs.taps + 1) / 2, 1, .overshoots = filter == BICUBIC};
-    while (resizer.ring_rows < ys.taps) resizer.ring_rows *= 2;
+    byte_resizer resizer = {xs.step, (xs.taps + 1) / 2, .overshoots = filter == BICUBIC};
     const int quick = p->type == FS_UINT8 && from.width <= MAX_QUICK_SHRINK * width &&
                       ys.taps <= MAX_QUICK_TAPS;
     const ptrdiff_t planned = axis_bytes(&xs) + axis_bytes(&ys);
-    char *work = work_room(p, planned + (quick ? resizer_bytes(&resizer) : 8 * (from.width + width)));
+    char *work = work_room(p, planned + (quick ? resizer_bytes(&resizer, &ys) : 8 * (from.width + width)));
     if (!work) return FS_NO_MEMORY;
     plan_axis(&xs, work, from.width, filter);
     plan_axis(&ys, work + axis_bytes(&xs), from.height, filter);
-    if (quick) plan_resizer(&resizer, work + planned, &xs);
+    if (quick) plan_resizer(&resizer, work + planned, &xs, &ys);
 
     p->at = dense_view(p, take_scratch(p), height, width, 1);
     for (ptrdiff_t c = 0; c < p->channels; c++) {

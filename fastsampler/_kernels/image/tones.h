@@ -3,7 +3,10 @@
 
 #include "image/planes.h"
 
-enum { BRIGHTNESS, CONTRAST, SATURATION, HUE, SHARPNESS, POSTERIZE, SOLARIZE, AUTOCONTRAST, EQUALIZE };
+enum {
+    BRIGHTNESS, CONTRAST, SATURATION, HUE, GREY,
+    SHARPNESS, POSTERIZE, SOLARIZE, AUTOCONTRAST, EQUALIZE
+};
 
 static double mean_of_plane(const picture *p, const char *plane) {
     double mean, deviation;
@@ -61,21 +64,34 @@ static int equalize_plane(picture *p, char *to, const char *from) {
     return 1;
 }
 
+/* As the kernel of that name, at any factor. Bytes that must be `exact` go through a table. */
+static void scale_about(const picture *p, char *to, const char *from, ptrdiff_t count, double pivot,
+                        double factor, double base, int exact) {
+    if (p->type != FS_UINT8 || (factor <= MAX_BYTE_FACTOR && !exact)) {
+        kernels_for(p)->scale_about(to, from, count, pivot, factor, base, top_of(p));
+        return;
+    }
+    uint8_t table[256];
+    for (int v = 0; v < 256; v++) table[v] = (uint8_t)(int)FS_MIN(FS_MAX((v - pivot) * factor + base, 0), 255);
+    look_up((uint8_t *)to, (const uint8_t *)from, count, table);
+}
+
 FS_INLINE void autocontrast_plane(const picture *p, char *to, const char *from) {
     double least, most;
     kernels_for(p)->find_range(from, pixel_count(p), &least, &most);
     if (most - least < 1e-30) least = 0, most = top_of(p);
-    /* Bytes are cut down, and a whole level must not be cut to the one below by rounding. */
-    kernels_for(p)->scale_about(to, from, pixel_count(p), least, top_of(p) / (most - least),
-                                p->type == FS_UINT8 ? 1e-3 : 0, top_of(p));
+    /* Bytes are cut down, and the brightest must not be cut to 254 by rounding. */
+    const double base = p->type == FS_UINT8 ? 1e-3 : 0;
+    scale_about(p, to, from, pixel_count(p), least, top_of(p) / (most - least), base, 1);
 }
 
 /* `amount` is a factor, a part of a turn, a number of bits, or a threshold in 0..1. */
 static int change_tones(picture *p, int change, double amount) {
     if (!lies_in_range(p)) return FS_OUT_OF_RANGE;
     const ptrdiff_t colours = FS_MIN(p->channels, 3), height = p->at.height, width = p->at.width;
-    if ((change == SATURATION || change == HUE) && colours < 3) return FS_OK;
+    if ((change == SATURATION || change == HUE || change == GREY) && colours < 3) return FS_OK;
     if (change == SHARPNESS && FS_MIN(height, width) < 3) return FS_OK;
+    if (change == SATURATION && amount > MAX_BYTE_FACTOR && p->type == FS_UINT8) make_floats(p, 1);
     const plane_kernels *kernels = make_planes(p);
     const ptrdiff_t pixels = height * width, count = colours * pixels, plane = pixels * p->item;
     const double top = top_of(p);
@@ -83,16 +99,19 @@ static int change_tones(picture *p, int change, double amount) {
     char *to = take_scratch(p);
     p->at = dense_view(p, to, height, width, 1);
     switch (change) {
-        case BRIGHTNESS: kernels->scale_about(to, from, count, 0, amount, 0, top); break;
+        case BRIGHTNESS: scale_about(p, to, from, count, 0, amount, 0, 0); break;
         case CONTRAST: {
-            if (colours == 3) kernels->to_grey(to, from, pixels);
+            if (colours == 3) kernels->to_grey(to, from, pixels, top);
             const double mean = mean_of_plane(p, colours == 3 ? to : from);
-            /* A factor of 1 must leave bytes as they are, though they are cut down. */
-            kernels->scale_about(to, from, count, 0, amount, mean * (1 - amount), top);
+            scale_about(p, to, from, count, 0, amount, mean * (1 - amount), 0);
             break;
         }
         case SATURATION: kernels->saturate(to, from, pixels, amount, top); break;
-        case HUE: kernels->turn_hue(to, from, pixels, amount); break;
+        case GREY:
+            kernels->to_grey(to, from, pixels, top);
+            memcpy(to + plane, to, (size_t)plane), memcpy(to + 2 * plane, to, (size_t)plane);
+            break;
+        case HUE: kernels->turn_hue(to, from, pixels, amount, top); break;
         case POSTERIZE: kernels->posterize(to, from, count, (int)amount, top); break;
         case SOLARIZE: /* a whole level must not become a little more by way of 0..1 */
             kernels->solarize(to, from, count, amount * top - (p->type == FS_UINT8) * 1e-9, top);

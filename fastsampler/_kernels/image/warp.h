@@ -50,7 +50,7 @@ FS_INLINE void warp_words(uint8_t *to, ptrdiff_t plane, const view *from, const 
     }
     for (ptrdiff_t at = 0; at < count; at += LANES) {
         const floats x = *(const floats *)(across + at), y = *(const floats *)(down + at);
-        ints upper[2] = {0}, lower[2] = {0};
+        ints upper[2], lower[2];
         split_words(upper, upper + 1, above + at), split_words(lower, lower + 1, below + at);
         FS_UNROLL(4)
         for (int c = 0; c < channels; c++) {
@@ -92,7 +92,7 @@ static int warp(picture *p, const affine *m, int filter, const double *fill) {
     const view from = p->at;
     p->at = dense_view(p, take_scratch(p), height, width, 1);
     /* Whole vectors would run from the end of one plane into the next, which is already written. */
-    if (in_words) p->at.channel_stride = whole_vectors(height * width);
+    if (in_words) p->at.channel_stride = (height * width + 15) / 16 * 16;
     const ptrdiff_t stride = in_words ? p->channels : 1;
     source_line line = {0, 0, m->xx, m->yx, width + 1, height + 1, from.width * stride, stride};
     const double middle_x = (double)(width - 1) / 2, middle_y = (double)(height - 1) / 2;
