@@ -4,6 +4,7 @@ python examples/draw_pictures.py docs/images
 """
 
 import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,19 @@ OPS = [
     image.Cutout(12),
     image.RandomBrightness(0.4),
     image.RandomContrast(0.2, 1.8),
+    image.Resize(12),
+    image.RandomResizedCrop(32),
+    image.RandomRotation(45, "bilinear"),
+    image.RandomAffine(0, (0.2, 0.2), (0.6, 1.2), 30),
+    image.ColorJitter(0.4, 0.4, 0.4, 0.2),
+    image.RandomGrayscale(0.5),
+    image.RandomSolarize(128),
+    image.GaussianBlur(9),
+    image.RandomErasing(0.8),
+    image.RandAugment(),
+    image.TrivialAugmentWide(),
+    image.RandomApply(image.RandomFlip(1)),
+    image.Views(image.CenterCrop(16), image.RandomGrayscale(1)),
     image.RandomOrder(image.Cutout(12), image.RandomBrightness(0.4)),
     image.RandomChoice(image.RandomFlip(1, axis="vertical"), []),
     image.Normalize([0.3, 0.7, 0.7], 0.25),
@@ -41,15 +55,22 @@ def boat() -> NDArray[np.uint8]:
 
 
 def draw_ops() -> Figure:
-    figure = Figure(figsize=(9, 8.4), layout="constrained")
+    figure = Figure(figsize=(13, 8.6), layout="constrained")
     boats = fs.Dataset(np.stack([boat()] * DRAWS)).batch(DRAWS)
-    for op, row in zip([None, *OPS], figure.subplots(len(OPS) + 1, DRAWS), strict=True):
-        batch = (boats if op is None else boats.augment(op, seed=3)).next_batch()
-        is_float = batch.dtype.kind == "f"
+    rows = {"the input": boats.next_batch()}
+    rows |= {f"{op}": boats.augment(op, seed=3).next_batch() for op in OPS}
+    pairs = fs.Dataset(np.stack([boat(), 255 - boat()] * (DRAWS // 2)) / 255, [0] * DRAWS)
+    mixed, _ = pairs.batch(DRAWS).mixup(classes=1, seed=1, cutmix=1).next_batch()
+    rows["mixup(cutmix=1), with its negative"] = (255 * mixed).astype(np.uint8)
+    halves = [half.subplots(-(-len(rows) // 2), DRAWS) for half in figure.subfigures(1, 2)]
+    for (label, batch), row in zip(rows.items(), np.concatenate(halves), strict=True):
+        if isinstance(batch, tuple):  # the views by turns
+            batch = [view[at] for at in range(DRAWS // 2) for view in batch]
+        is_float = batch[0].dtype.kind == "f"
         for axes, pixels in zip(row, batch, strict=True):
             axes.imshow(np.clip(pixels / 6 + 0.5, 0, 1) if is_float else pixels)
             axes.set(xticks=[], yticks=[])
-        label = "the input" if op is None else f"{op}" + "\n(-3..3 shown)" * is_float
+        label = textwrap.fill(label, 36) + "\n(-3..3 shown)" * is_float
         row[0].set_ylabel(label, rotation=0, ha="right", va="center", fontsize=9)
     return figure
 

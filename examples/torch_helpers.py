@@ -1,5 +1,6 @@
-"""What the PyTorch examples share: the process group, and checkpoints."""
+"""What the PyTorch examples share: a few layers and options, the process group, and checkpoints."""
 
+import argparse
 import contextlib
 import os
 from collections.abc import Iterator
@@ -10,6 +11,24 @@ import torch
 import torch.distributed as dist
 import torch.distributed.nn  # imported later, it keeps the group alive, and gloo may abort at exit
 from torch import Tensor, nn
+
+from fastsampler.image import Normalize
+
+CIFAR_NORMALIZE = Normalize(mean=(0.491, 0.482, 0.447), std=(0.247, 0.243, 0.262))
+
+
+def cifar_arguments(description: str) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description.partition("\n")[0])
+    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder that holds CIFAR-10")
+    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    return parser.parse_args()
+
+
+def convolution(inputs: int, outputs: int, stride: int) -> nn.Module:
+    # BatchNorm would see only this rank's share, so it would depend on the world size.
+    layer = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+    return nn.Sequential(layer, nn.GroupNorm(4, outputs), nn.GELU())
 
 
 @contextlib.contextmanager

@@ -12,22 +12,25 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch_helpers import device_in_group, is_leader, on_all_ranks, resume, save, sum_over_ranks
+from torch_helpers import (
+    CIFAR_NORMALIZE,
+    convolution,
+    device_in_group,
+    is_leader,
+    on_all_ranks,
+    resume,
+    save,
+    sum_over_ranks,
+)
 from tqdm import tqdm
 
 import fastsampler as fs
-from fastsampler.image import Normalize, RandomCrop, RandomFlip
-
-NORMALIZE = Normalize(mean=(0.491, 0.482, 0.447), std=(0.247, 0.243, 0.262))
+from fastsampler.image import RandomCrop, RandomFlip
 
 
 def make_network() -> nn.Module:
-    def block(inputs: int, outputs: int, stride: int) -> nn.Module:
-        # BatchNorm would see only this rank's share, so it would depend on the world size.
-        convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-        return nn.Sequential(convolution, nn.GroupNorm(4, outputs), nn.GELU())
-
-    blocks = block(3, 16, 1), block(16, 32, 2), block(32, 64, 2), block(64, 64, 2)
+    widths = (3, 16, 1), (16, 32, 2), (32, 64, 2), (64, 64, 2)
+    blocks = [convolution(*each) for each in widths]
     return nn.Sequential(*blocks, nn.Flatten(), nn.Linear(64 * 4 * 4, 10))
 
 
@@ -65,7 +68,11 @@ def fit(args: argparse.Namespace, device: torch.device) -> None:
         .batch(args.batch_size, remainder="even")  # no last batch too small to share out
         .distribute()
         .augment(
-            RandomCrop(32, padding=4), RandomFlip(), NORMALIZE, seed=args.seed, layout="HWC->CHW"
+            RandomCrop(32, padding=4),
+            RandomFlip(),
+            CIFAR_NORMALIZE,
+            seed=args.seed,
+            layout="HWC->CHW",
         )
         .prefetch()
         .to_torch(device)
@@ -74,7 +81,7 @@ def fit(args: argparse.Namespace, device: torch.device) -> None:
         fs.Dataset(x_test, y_test)
         .batch(args.batch_size, remainder="pad")
         .distribute()
-        .augment(NORMALIZE, layout="HWC->CHW")
+        .augment(CIFAR_NORMALIZE, layout="HWC->CHW")
         .to_torch(device)
     )
 

@@ -115,6 +115,59 @@ def test_a_seed_gives_the_released_pixels(backend):
     assert [augmented("float32"), augmented("float16")] == ["0f4288412da19f0e", "0302c9c756c22870"]
 
 
+RECIPES = {
+    "resizes": [
+        image.Views(
+            *[
+                image.RandomResizedCrop((9, 40), interpolation=each)
+                for each in ("nearest", "bilinear", "bicubic")
+            ],
+            image.Resize(2),
+        ),
+    ],
+    "warps": [
+        image.RandomRotation(90, fill=1),
+        image.RandomAffine(30, (0.1, 0.2), (0.5, 2), (-9, 9, -9, 9), "bilinear"),
+    ],
+    "colours": [
+        image.RandomApply(image.ColorJitter(0.4, 0.4, 0.4, 0.3), 0.8),
+        image.RandomGrayscale(0.3),
+        image.RandomSolarize(1),
+        image.GaussianBlur(9),
+    ],
+    "policies": [image.TrivialAugmentWide(), image.RandAugment(3, interpolation="bilinear")],
+    "erasing": [
+        image.RandomErasing(),
+        image.Normalize(0.4, 0.3),
+        image.RandomErasing(value="random"),
+    ],
+}
+GOLDEN_RECIPES = {
+    "resizes": "ece62151e9f41e59",
+    "warps": "248c4521652d6bad",
+    "colours": "f26f51a9ac34e426",
+    "policies": "d371a66aa2b8ae9b",
+    "erasing": "c60791f537029b9d",
+}
+
+
+def recipe_digest(name):
+    fields = []
+    for pixels in PIXELS, PIXELS.astype(np.float32) / 255, PIXELS / 255:
+        sampler = fs.Dataset(pixels, np.arange(40) % 7).shuffle(seed=0).repeat(4).batch(160)
+        sampler = sampler.augment(*RECIPES[name], seed=0)
+        if name == "erasing":
+            sampler = sampler.mixup(classes=7, seed=0, alpha=0.2, cutmix=3.0, smoothing=0.1)
+        images, labels = sampler.next_batch()
+        fields += [*(images if isinstance(images, tuple) else [images]), labels]
+    return digest(fields)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_seed_gives_the_released_pixels_of_each_recipe(backend, name):
+    assert recipe_digest(name) == GOLDEN_RECIPES[name]
+
+
 FORMAT_1 = {
     "format": 1,
     "epoch": 2,

@@ -54,7 +54,7 @@ class Augment(Transform):
         return self.layout and self.layout[-3:]
 
     def output_specs(self, specs: Specs) -> Specs | None:
-        programs = self._programs(find_targets(specs, self.field, self.masks), specs.leaves)
+        programs = self._programs(find_targets(specs, self.field, self.masks), self._telling(specs))
         made = {at: views.map(lambda program: program.made) for at, views in programs.items()}
         return specs.expanded(made) if made else None
 
@@ -62,7 +62,7 @@ class Augment(Transform):
         if is_nested(sources):
             return None
         targets = find_targets(sources, self.field, self.masks)
-        programs = self._programs(targets, [source.spec for source in sources.leaves])
+        programs = self._programs(targets, self._telling(sources.map(lambda source: source.spec)))
         ragged = {at: sources.leaves[at].ragged_arrays() for at in programs}
         in_place = all(ragged[at] or sources.leaves[at].in_place for at in programs)
         if not programs or (len(self.views.leaves) > 1 and not in_place):
@@ -138,6 +138,16 @@ class Augment(Transform):
                 ]
                 programs[at] = Tree(self.views.structure, tuple(masked))
         return programs
+
+    def _telling(self, specs: Specs) -> list[FieldSpec]:
+        """Where channels are the axis along which sequences may vary, only a batch can tell."""
+        channels_first = _compiler.axes_of(3, self.layout)[0] == 0
+        return [
+            FieldSpec(None)
+            if channels_first and spec.is_sequence and len(spec.shape) == 3
+            else spec
+            for spec in specs.leaves
+        ]
 
     def _spec_of(self, images: Array | Ragged | None) -> FieldSpec:
         if not isinstance(images, Ragged):

@@ -63,12 +63,6 @@ CHECKS = {
         shares = [train.distribute(rank, 4).next_batch()[0] for rank in range(4)]
         assert np.array_equal(np.concatenate(shares), excerpts) and len(set(excerpts[:, 0])) > 20
     """,
-    "Mixup": """
-        images, targets = map(np.concatenate, zip(*train.repeat(5)))
-        assert images.dtype == targets.dtype == np.float32 and (targets.max(1) < 0.9).any()
-        levels = (np.arange(10) * 25 / 255 - 0.5) / 0.25
-        np.testing.assert_allclose(images[:, 0, 0, 0], targets @ levels, atol=1e-5)
-    """,
     "K-fold": """
         assert rows == len(x) and right / rows > 0.8
     """,

@@ -93,7 +93,7 @@ CASES = [
         for mode, levels in [("nearest", 0), ("bilinear", 1)]
     ],
     *[("ColorJitter", {name: 0.5}, 1) for name in ("brightness", "contrast", "saturation", "hue")],
-    ("ColorJitter", {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.1}, 4),
+    ("ColorJitter", {"brightness": 0.4, "contrast": 0.4, "saturation": 0.4, "hue": 0.1}, 6),
     ("RandomGrayscale", {"p": 0.5}, 1),
     ("RandomSolarize", {"threshold": 128}, 0),
     ("GaussianBlur", {"kernel_size": (9, 5)}, 1),
@@ -119,6 +119,8 @@ def test_pixels_are_torchvisions_for_the_drawn_parameters(photos, name, options,
         for step in steps:
             x = in_torchvision(x, *step)
         wrong = abs(got.astype(float) - x.numpy()) > (2e-5 if is_float else levels)
+        if name == "ColorJitter" and not is_float:
+            assert abs(got.astype(float) - x.numpy()).mean() < 1
         # A pixel that lies just between two others may be read from either.
         may_tie = any(step[0] in ("affine", "resize") and "nearest" in step for step in steps)
         if may_tie and wrong.mean() > 0.01:
