@@ -144,9 +144,9 @@ RECIPES = {
 }
 GOLDEN_RECIPES = {
     "resizes": "ece62151e9f41e59",
-    "warps": "248c4521652d6bad",
+    "warps": "5e413f14cd9d2233",
     "colours": "f26f51a9ac34e426",
-    "policies": "d371a66aa2b8ae9b",
+    "policies": "48a6a2042054f628",
     "erasing": "c60791f537029b9d",
 }
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import assert_same
+from helpers import assert_same, joined
 from image_oracle import augment, build
 from test_image_pixels import pick, same_size_op, stored_oddly
 
@@ -143,6 +143,26 @@ def test_random_programs_give_the_same_bytes_by_every_way_on_every_backend(kind)
                     assert got.tobytes() == wanted.tobytes(), (seed, name, layout, case.ops)
         finally:
             use_backend(before)
+
+
+@pytest.mark.parametrize("side", [61, 224])
+def test_a_batch_too_large_for_the_cache_is_stored_as_small_ones_are(backend, side):
+    images = np.random.default_rng(0).integers(
+        256, size=(1_100_000 // side**2, 70, 90, 3), dtype=np.uint8
+    )
+    turned = [fs.image.Resize((side, side)), fs.image.RandomRotation(20, "bilinear")]
+    choice = fs.image.RandomChoice(
+        fs.image.RandomResizedCrop(side),
+        [*turned, fs.image.RandomFlip()],
+        [*turned, fs.image.RandomBrightness(0.2)],
+        fs.image.RandomCrop(side, 99),
+    )
+    for ops in [choice], [choice, fs.image.Normalize([0.4, 0.5, 0.6], 0.2)]:
+        samplers = fs.Dataset(images).batch(len(images)), fs.Dataset(images).batch(5)
+        whole, parts = (
+            s.augment(*ops, seed=0, layout="HWC->CHW", dtype="float32") for s in samplers
+        )
+        assert np.array_equal(whole.next_batch(), joined(parts))
 
 
 def changed(images, *ops, dtype=np.uint8, **options):

@@ -4,7 +4,30 @@
 
 #define PREFETCHED_BYTES (1 << 18)
 
+/* Finishes the image before, and leaves this one to be stored during the next if that will pay. */
+static int put_off(picture *p, char *out, int type, int planar, int streaming) {
+    backlog *b = &p->behind;
+    const ptrdiff_t turns = b->turns;
+    write_backlog(b, b->count, p->later);
+    b->turns = 0;
+    if (!turns || !streaming || !planar || type != FS_FLOAT32 || p->type != FS_UINT8 ||
+        p->stretched || p->channels > MAX_BACKLOG_CHANNELS)
+        return 0;
+    make_dense(p, 1);
+    b->to = (float *)out, b->from = p->at.data, b->done = 0;
+    b->pixels = pixel_count(p), b->count = value_count(p);
+    b->quota = FS_MAX(b->count / turns / 128 + 1, 2) * 128;
+    for (ptrdiff_t c = 0; c < p->channels; c++) {
+        b->shift[c] = p->normalised ? p->shift[c] : 0;
+        b->scale[c] = p->normalised ? p->scale[c] : 1 / p->unit;
+    }
+    char *const free_now = p->held;
+    p->held = p->used, p->used = free_now;
+    return 1;
+}
+
 static int store(picture *p, char *out, int type, int planar, int streaming) {
+    if (put_off(p, out, type, planar, streaming)) return FS_OK;
     if (p->type == type && !has_arithmetic_left(p) && (type == FS_UINT8 || p->unit == 1)) {
         write_dense(p, out, planar);
         return FS_OK;
@@ -16,7 +39,8 @@ static int store(picture *p, char *out, int type, int planar, int streaming) {
 }
 
 /* Where a row's image lies. The ragged ones are dense, and have sizes of their own. */
-FS_INLINE int find_image(view *found, const fs_program *program, const fs_array *array, int64_t row) {
+FS_INLINE int find_image(view *found, const fs_program *program, const fs_array *array,
+                         int64_t row) {
     *found = (view){NULL, program->height, program->width, program->channel_stride,
                     program->row_stride, program->pixel_stride};
     if (!array->sizes) return found->data = (const char *)row_start(array, row), FS_OK;
@@ -25,15 +49,18 @@ FS_INLINE int find_image(view *found, const fs_program *program, const fs_array 
     const ptrdiff_t height = array->sizes[2 * row], width = array->sizes[2 * row + 1];
     const ptrdiff_t pixel = program->item * program->channels;
     if (height < 1 || width < 1) return FS_BAD_SIZE;
-    if ((double)height * (double)width * (double)pixel != (double)(values.length * values.owner->value_bytes))
+    if ((double)height * (double)width * (double)pixel !=
+        (double)(values.length * values.owner->value_bytes))
         return FS_BAD_OFFSETS;
     const ptrdiff_t step = program->in_planar ? program->item : pixel;
-    *found = (view){values.start, height, width, program->in_planar ? height * width * step : program->item,
+    *found = (view){values.start, height,
+                    width,        program->in_planar ? height * width * step : program->item,
                     width * step, step};
     return FS_OK;
 }
 
-FS_INLINE int begin_picture(picture *p, const fs_program *program, const fs_array *array, int64_t row) {
+FS_INLINE int begin_picture(picture *p, const fs_program *program, const fs_array *array,
+                            int64_t row) {
     const int bytes = program->type == FS_UINT8, status = find_image(&p->at, program, array, row);
     p->item = program->item, p->type = program->type, p->unit = bytes ? BYTE_UNIT : 1;
     p->level = p->unit / white_of(p->type), p->checked = white_of(p->type) > 1;
@@ -41,7 +68,8 @@ FS_INLINE int begin_picture(picture *p, const fs_program *program, const fs_arra
     return status || !array->sizes ? status : make_room(p, p->at.height, p->at.width);
 }
 
-FS_INLINE void fetch_image(fetcher *later, const fs_program *program, const fs_array *array, int64_t row) {
+FS_INLINE void fetch_image(fetcher *later, const fs_program *program, const fs_array *array,
+                           int64_t row) {
     view image;
     if (find_image(&image, program, array, row)) return;
     const ptrdiff_t bytes = image.height * image.width * program->channels * program->item;
@@ -81,6 +109,7 @@ static int augment(char *out, const fs_array *array, const fs_batch *batch, cons
             status = FS_BAD_SIZE;
         if (!status) status = store(p, out, program->out_type, planar, streaming);
     }
+    write_backlog(&p->behind, p->behind.count, &later);
     if (streaming) finish_streaming();
     free_scratch(p);
     return status;

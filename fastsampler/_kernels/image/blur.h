@@ -44,7 +44,8 @@ static int blur(picture *p, ptrdiff_t x_radius, ptrdiff_t y_radius, double sigma
         const ptrdiff_t plane = c * p->at.channel_stride;
         fetch_some(p->later);
         kernels_for(p)->blur((char *)p->at.data + plane, from + plane,
-                             (height - 1) * padded_width + width, padded_width, weights, radii, work);
+                             (height - 1) * padded_width + width, padded_width, weights, radii,
+                             work);
     }
     keep_in_range(p);
     return FS_OK;

@@ -51,6 +51,18 @@ FS_INLINE void store_bytes(uint8_t *to, ints values) {
 #endif
 }
 
+FS_INLINE floats floats_at(const float *values, ints places) {
+#if LANES == 16
+    return _mm512_i32gather_ps((__m512i)places, values, 4);
+#elif LANES == 8
+    return _mm256_i32gather_ps(values, (__m256i)places, 4);
+#else
+    floats found = {0};
+    for (int i = 0; i < LANES; i++) LANE(found, i) = values[LANE(places, i)];
+    return found;
+#endif
+}
+
 /* The low and the high halves of some 64-bit words. */
 FS_INLINE void split_words(ints *low, ints *high, const uint64_t *words) {
 #if LANES == 16

@@ -1,4 +1,5 @@
-/* All image ops. Each declares its parameters, makes its draws, and leaves the pixels to a kernel. */
+/* All image ops. Each declares its parameters, makes its draws, and leaves the pixels to a kernel.
+ */
 #include "image/ops_colour.h"
 #include "image/ops_geometry.h"
 #include "image/ops_policy.h"

@@ -53,8 +53,8 @@ static int run_cutout(run_state *run, const fs_instruction *op) {
     return FS_OK;
 }
 
-/* To `height` and `width`. Or, with no width, the shorter side to `height` if that is given, and the
- * longer to at most `longest` if that is. */
+/* To `height` and `width`. Or, with no width, the shorter side to `height` if that is given, and
+ * the longer to at most `longest` if that is. */
 PARAMETERS(resize, int64_t height, width, longest, filter;);
 static int run_resize(run_state *run, const fs_instruction *op) {
     const resize_parameters *r = op->parameters;
@@ -75,7 +75,8 @@ typedef struct {
 /* A box whose share of the image is uniform in `scale`, and whose width over its height is
  * log-uniform in `ratio`. */
 FS_INLINE box draw_box(draws *d, const view *at, const double *scale, const double *log_ratio) {
-    const double area = (double)at->height * (double)at->width * next_between(d, scale[0], scale[1]);
+    const double area =
+        (double)at->height * (double)at->width * next_between(d, scale[0], scale[1]);
     const double ratio = fs_exp(next_between(d, log_ratio[0], log_ratio[1]));
     return (box){(ptrdiff_t)fs_round(sqrt(area / ratio)), (ptrdiff_t)fs_round(sqrt(area * ratio))};
 }
@@ -171,7 +172,8 @@ static int run_erasing(run_state *run, const fs_instruction *op) {
         if (!b.height || !b.width) break;
         if (!e->noisy) {
             make_writable(p);
-            cover(p, window_anywhere(&d, p->at, b.height, b.width), p->planar, e->value, input_white(p));
+            cover(p, window_anywhere(&d, p->at, b.height, b.width), p->planar, e->value,
+                  input_white(p));
             break;
         }
         if (!is_plain_doubles(p)) make_floats(p, 1);

@@ -8,8 +8,8 @@ enum {
     BY_POSTERIZE, BY_SOLARIZE, BY_AUTOCONTRAST, BY_EQUALIZE, POLICY_CHANGES
 };
 
-/* `count` changes, each at the strength `level / last_level`, or at a drawn level if that is -1. The
- * rest is what the full strength is. A move is `pixels`, and a `share` of the image's side. */
+/* `count` changes, each at the strength `level / last_level`, or at a drawn level if that is -1.
+ * The rest is what the full strength is. A move is `pixels`, and a `share` of the image's side. */
 PARAMETERS(policy, int64_t count, level, last_level, filter;
            double shear, pixels, share, degrees, factor, bits; const double *fill;);
 
@@ -27,18 +27,22 @@ static int apply_change(run_state *run, const policy_parameters *policy, ptrdiff
     picture *p = &run->image;
     const double height = (double)p->at.height, width = (double)p->at.width;
     const double strength = level / (double)policy->last_level, signed_strength = sign * strength;
-    const double shear = policy->shear * signed_strength, factor = 1 + policy->factor * signed_strength;
+    const double shear = policy->shear * signed_strength,
+                 factor = 1 + policy->factor * signed_strength;
     if (change == MOVE_X || change == MOVE_Y) {
         const double most = policy->pixels + policy->share * (change == MOVE_X ? width : height);
         const ptrdiff_t pixels = (ptrdiff_t)(sign * most * level / (double)policy->last_level);
-        return move_image(run, change == MOVE_X ? pixels : 0, change == MOVE_Y ? pixels : 0, policy->fill);
+        return move_image(run, change == MOVE_X ? pixels : 0, change == MOVE_Y ? pixels : 0,
+                          policy->fill);
     }
     if (change == IDENTITY || (change > ROTATE && run->program->is_mask)) return FS_OK;
     affine map = {1, 0, 0, 0, 1, 0};
     switch (change) { /* shears are about the top left corner */
         case SHEAR_X: map.xy = shear, map.x0 = shear * height / 2; break;
         case SHEAR_Y: map.yx = shear, map.y0 = shear * width / 2; break;
-        case ROTATE: map = inverse_affine(-policy->degrees * signed_strength, 0, 0, 1, 0, 0, 0, 0); break;
+        case ROTATE:
+            map = inverse_affine(-policy->degrees * signed_strength, 0, 0, 1, 0, 0, 0, 0);
+            break;
         case BY_BRIGHTNESS: return change_tones(p, BRIGHTNESS, factor);
         case BY_SATURATION: return change_tones(p, SATURATION, factor);
         case BY_CONTRAST: return change_tones(p, CONTRAST, factor);
@@ -58,7 +62,8 @@ static int run_policy(run_state *run, const fs_instruction *op) {
     draws d = draws_of(run, op);
     for (int64_t i = 0; i < policy->count && !status; i++) {
         const ptrdiff_t change = next_below(&d, POLICY_CHANGES);
-        const ptrdiff_t level = policy->level < 0 ? next_below(&d, policy->last_level + 1) : policy->level;
+        const ptrdiff_t level =
+            policy->level < 0 ? next_below(&d, policy->last_level + 1) : policy->level;
         status = apply_change(run, policy, change, (double)level, next_below(&d, 2) ? 1 : -1);
     }
     return status;

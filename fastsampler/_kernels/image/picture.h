@@ -3,8 +3,7 @@
 
 #include <stdlib.h>
 
-#include "base/prefetch.h"
-#include "kernels.h"
+#include "image/backlog.h"
 
 #define SLACK 1024 /* bytes after each piece of scratch, for whole vectors to run into */
 #define MAX_VALUES 0x1p40
@@ -30,10 +29,12 @@ typedef struct {
     float factor, *offset, *shift, *scale;
     const char *mask_fill; /* what a mask is padded with; NULL for an image */
     char *spare, *used;    /* two scratch images that take turns */
+    char *held;            /* a third, which the backlog may be reading */
     char *work;            /* scratch for one op's tables */
     ptrdiff_t image_bytes, work_bytes, largest_item;
     void *allocations; /* a list through their first words */
     fetcher *later;
+    backlog behind;
     float *patterns;    /* see pattern_of */
     ptrdiff_t pattern_pixels;
 } picture;
@@ -108,8 +109,8 @@ static int make_room(picture *p, ptrdiff_t height, ptrdiff_t width) {
     ptrdiff_t bytes = height * width * p->channels * p->largest_item + SLACK;
     if (bytes <= p->image_bytes) return FS_OK;
     bytes = whole_lines(FS_MAX(bytes, 2 * p->image_bytes));
-    if (!(p->spare = allocate(p, 2 * bytes))) return FS_NO_MEMORY;
-    p->used = p->spare + bytes, p->image_bytes = bytes;
+    if (!(p->spare = allocate(p, 3 * bytes))) return FS_NO_MEMORY;
+    p->used = p->spare + bytes, p->held = p->used + bytes, p->image_bytes = bytes;
     return FS_OK;
 }
 

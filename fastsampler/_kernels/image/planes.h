@@ -61,6 +61,7 @@ typedef struct {
 #define WHERE_AT_LEAST where_at_least
 #define TO_WHOLES ints_from_floats
 #define FROM_WHOLES floats_from_ints
+#define VALUES_AT floats_at
 
 #define PIXEL uint8_t
 #define IS_BYTES 1
@@ -85,6 +86,7 @@ typedef struct {
 #undef WHERE_AT_LEAST
 #undef TO_WHOLES
 #undef FROM_WHOLES
+#undef VALUES_AT
 
 FS_INLINE double lesser_double(double a, double b) { return a < b ? a : b; }
 FS_INLINE double greater_double(double a, double b) { return a > b ? a : b; }
@@ -98,6 +100,7 @@ FS_INLINE double greater_double(double a, double b) { return a > b ? a : b; }
 #define WHERE_AT_LEAST(a, b, yes, no) ((a) >= (b) ? (yes) : (no))
 #define TO_WHOLES (int32_t)
 #define FROM_WHOLES (double)
+#define VALUES_AT(values, places) (values)[places]
 
 #define PIXEL double
 #define IS_BYTES 0
@@ -124,7 +127,7 @@ FS_INLINE void make_workable(picture *p) {
 /* Workable, in dense planes. In the user's own memory, only if no kernel will read past them. */
 static const plane_kernels *make_planes(picture *p) {
     make_workable(p);
-    if (!is_dense(p, 1) || (!p->owned && pixel_count(p) < 64)) write_dense(p, NULL, 1);
+    if (!is_dense(p, 1) || (!p->owned && pixel_count(p) < 128)) write_dense(p, NULL, 1);
     return kernels_for(p);
 }
 

@@ -19,7 +19,9 @@ FS_INLINE void NAMED(store_tones)(PIXEL *to, TONES values, TONES top) {
 
 FS_INLINE TONES NAMED(level)(double level) { return all_shorts((int)fs_round(level * 8)); }
 FS_INLINE TONES NAMED(factor)(double factor) { return all_shorts((int)fs_round(factor * 4096)); }
-FS_INLINE TONES NAMED(times)(TONES values, TONES factor) { return high_product(values * 16, factor); }
+FS_INLINE TONES NAMED(times)(TONES values, TONES factor) {
+    return high_product(values * 16, factor);
+}
 
 /* A whole level, too. */
 FS_INLINE TONES NAMED(grey_of)(const TONES colours[3]) {
@@ -27,6 +29,11 @@ FS_INLINE TONES NAMED(grey_of)(const TONES colours[3]) {
                       high_product(colours[1] * 16, all_shorts(19235)) +
                       high_product(colours[2] * 16, all_shorts(3736));
     return (sum + 1) >> 3 & -8;
+}
+
+/* To the nearest level. */
+FS_INLINE TONES NAMED(thirteenth)(TONES sum) {
+    return (high_product(sum, all_shorts(5041)) + 4) & -8;
 }
 
 FS_INLINE TONES NAMED(load_pair)(const PIXEL *one, const PIXEL *other) {
@@ -39,7 +46,9 @@ FS_INLINE TONES NAMED(weighed)(TONES pair, TONE w) { return high_product(pair, a
 
 /* Each product is rounded down, and so loses a half on average. */
 FS_INLINE TONES NAMED(sum_start)(ptrdiff_t products) { return all_shorts((int)products / 2); }
-FS_INLINE void NAMED(store_sum)(PIXEL *to, TONES sum) { store_shorts_as_bytes(to, (sum + 32) >> 6); }
+FS_INLINE void NAMED(store_sum)(PIXEL *to, TONES sum) {
+    store_shorts_as_bytes(to, (sum + 32) >> 6);
+}
 #else
 #define TONE REAL
 #define TONES VECTOR
@@ -61,6 +70,8 @@ FS_INLINE TONES NAMED(times)(TONES values, TONES factor) { return values * facto
 FS_INLINE TONES NAMED(grey_of)(const TONES colours[3]) {
     return colours[0] * (REAL)0.2989 + colours[1] * (REAL)0.587 + colours[2] * (REAL)0.114;
 }
+
+FS_INLINE TONES NAMED(thirteenth)(TONES sum) { return sum * (REAL)(1.0 / 13); }
 
 FS_INLINE TONES NAMED(load_pair)(const PIXEL *one, const PIXEL *other) {
     return LOAD(one) + LOAD(other);

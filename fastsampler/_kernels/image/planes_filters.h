@@ -5,14 +5,13 @@ FS_INLINE void NAMED(store_rounded)(PIXEL *to, VECTOR values) {
     STORE(to, values);
 }
 
-FS_INLINE VECTOR NAMED(sharpened)(const PIXEL *centre, ptrdiff_t width, REAL factor, REAL top) {
-    const VECTOR own = LOAD(centre);
-    VECTOR smooth = own * 5 + (LOAD(centre - 1) + LOAD(centre + 1));
+FS_INLINE TONES NAMED(sharpened)(const PIXEL *centre, ptrdiff_t width, TONES softening) {
+    const TONES own = NAMED(load_tones)(centre);
+    TONES sum = own * 5 + (NAMED(load_tones)(centre - 1) + NAMED(load_tones)(centre + 1));
     FS_UNROLL(3)
-    for (int x = -1; x <= 1; x++) smooth += LOAD(centre - width + x) + LOAD(centre + width + x);
-    smooth *= (REAL)(1.0 / 13);
-    if (IS_BYTES) smooth = FROM_WHOLES(TO_WHOLES(smooth + (REAL)0.5));
-    return CLIP(own + (smooth - own) * (1 - factor), top);
+    for (int x = -1; x <= 1; x++)
+        sum += NAMED(load_tones)(centre - width + x) + NAMED(load_tones)(centre + width + x);
+    return own + NAMED(times)(NAMED(thirteenth)(sum) - own, softening);
 }
 
 /* A plane of at least 3 x 3 as if it were one line, and then its rim is put back. */
@@ -21,9 +20,11 @@ static void NAMED(sharpen)(char *out, const char *in, ptrdiff_t height, ptrdiff_
     const PIXEL *from = (const PIXEL *)in;
     PIXEL *to = (PIXEL *)out;
     const ptrdiff_t last_row = (height - 1) * width;
-    FOR_VECTORS(last_row - width - 2, WIDTH,
-                STORE(to + width + 1 + at,
-                      NAMED(sharpened)(from + width + 1 + at, width, (REAL)factor, (REAL)top)))
+    const TONES softening = NAMED(factor)(1 - factor), white = NAMED(level)(top);
+    FOR_VECTORS(last_row - width - 2, TONE_WIDTH, {
+        const TONES values = NAMED(sharpened)(from + width + 1 + at, width, softening);
+        NAMED(store_tones)(to + width + 1 + at, values, white);
+    })
     for (ptrdiff_t at = width; at <= last_row; at += width)
         to[at - 1] = from[at - 1], to[at] = from[at];
     memcpy(to, from, (size_t)width * sizeof *to);
@@ -71,29 +72,37 @@ static void NAMED(blur)(char *out, const char *in, ptrdiff_t count, ptrdiff_t wi
     }
 }
 
-/* Down and then across, at any scale. `work` has room for a row of the source and one of `out`. */
+/* Down and then across, at any scale. `work` has room for a row of the source and for all weights.
+ */
 static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t row_stride,
                           const resampling *xs, const resampling *ys, char *work) {
-    REAL *restrict line = (REAL *)work, *restrict sums = line + width + WIDTH;
+    const resampling across = *xs, down = *ys;
+    REAL *line = (REAL *)work, *y_weights = line + width + 4 * WIDTH;
+    REAL *x_weights = y_weights + down.taps;
+    for (ptrdiff_t i = 0; i < across.taps * across.step; i++)
+        x_weights[i] = (REAL)across.weights[i];
     PIXEL *to = (PIXEL *)out;
-    for (ptrdiff_t y = 0; y < ys->size; y++, to += xs->size) {
-        for (ptrdiff_t t = 0; t < ys->taps; t++) {
-            const PIXEL *row = (const PIXEL *)(in + (ys->first[y] + t) * row_stride);
-            const REAL weight = (REAL)ys->weights[t * ys->step + y];
-            for (ptrdiff_t at = 0; at < width; at += WIDTH) {
-                VECTOR sum = LOAD(row + at) * weight;
-                if (t) sum += LOAD_REALS(line + at);
-                *(VECTOR *)(line + at) = sum;
+    for (ptrdiff_t y = 0; y < down.size; y++, to += across.size) {
+        const char *top = in + down.first[y] * row_stride;
+        for (ptrdiff_t t = 0; t < down.taps; t++)
+            y_weights[t] = (REAL)down.weights[t * down.step + y];
+        for (ptrdiff_t at = 0; at < width; at += 4 * WIDTH) {
+            VECTOR sums[4] = {0};
+            for (ptrdiff_t t = 0; t < down.taps; t++) {
+                const PIXEL *row = (const PIXEL *)(top + t * row_stride) + at;
+                FS_UNROLL(4)
+                for (int k = 0; k < 4; k++) sums[k] += LOAD(row + k * WIDTH) * y_weights[t];
             }
+            FS_UNROLL(4)
+            for (int k = 0; k < 4; k++) *(VECTOR *)(line + at + k * WIDTH) = sums[k];
         }
-        memset(sums, 0, (size_t)(xs->size + WIDTH) * sizeof *sums);
-        for (ptrdiff_t t = 0; t < xs->taps; t++)
-            for (ptrdiff_t x = 0; x < xs->size; x++)
-                sums[x] += line[xs->first[x] + t] * (REAL)xs->weights[t * xs->step + x];
-        for (ptrdiff_t at = 0; at < xs->size; at += WIDTH) {
-            VECTOR values = LOAD_REALS(sums + at);
-            if (IS_BYTES) values = CLIP(values, 255);
-            NAMED(store_rounded)(to + at, values);
+        for (ptrdiff_t at = 0; at < across.size; at += WIDTH) {
+            const WHOLES first = *(const WHOLES *)(across.first + at);
+            VECTOR sum = ALL(0);
+            for (ptrdiff_t t = 0; t < across.taps; t++)
+                sum += VALUES_AT(line + t, first) * LOAD_REALS(x_weights + t * across.step + at);
+            if (IS_BYTES) sum = CLIP(sum, 255);
+            NAMED(store_rounded)(to + at, sum);
         }
     }
 }

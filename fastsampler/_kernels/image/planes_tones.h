@@ -11,7 +11,8 @@ static void NAMED(scale_about)(char *out, const char *in, ptrdiff_t count, doubl
     })
 }
 
-FS_INLINE void NAMED(load_colours)(TONES colours[3], const char *in, ptrdiff_t at, ptrdiff_t count) {
+FS_INLINE void NAMED(load_colours)(TONES colours[3], const char *in, ptrdiff_t at,
+                                   ptrdiff_t count) {
     FS_UNROLL(3)
     for (int c = 0; c < 3; c++) colours[c] = NAMED(load_tones)((const PIXEL *)in + c * count + at);
 }
@@ -87,8 +88,9 @@ static void NAMED(posterize)(char *restrict out, const char *restrict in, ptrdif
     const int levels = 1 << bits;
     const REAL up = (REAL)(levels / top), down = (REAL)(top / levels);
     for (ptrdiff_t i = 0; i < count; i++)
-        ((PIXEL *)out)[i] = IS_BYTES ? (PIXEL)((uint8_t)from[i] & (uint8_t)(0xFF00 >> bits))
-                                     : (PIXEL)((REAL)FS_MIN((int)(from[i] * up), levels - 1) * down);
+        ((PIXEL *)out)[i] = IS_BYTES
+                                ? (PIXEL)((uint8_t)from[i] & (uint8_t)(0xFF00 >> bits))
+                                : (PIXEL)((REAL)FS_MIN((int)(from[i] * up), levels - 1) * down);
 }
 
 static void NAMED(find_range)(const char *in, ptrdiff_t count, double *least, double *most) {

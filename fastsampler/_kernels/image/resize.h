@@ -21,7 +21,7 @@ FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t size, int filter) {
 }
 
 FS_INLINE ptrdiff_t axis_bytes(const resampling *axis) {
-    return whole_lines(axis->step * ((axis->taps + 1) * 8 + 4));
+    return whole_lines(axis->step * (axis->taps + 1) * 8 + whole_vectors(axis->size) * 4);
 }
 
 FS_INLINE void weigh_axis(const resampling *axis, double scale, int filter) {
@@ -53,8 +53,10 @@ static void plan_axis(resampling *axis, char *memory, ptrdiff_t given, int filte
     const double back = filter * FS_MAX(scale, 1) - 0.5;
     axis->weights = (double *)memory;
     int32_t *restrict first = axis->first = (int32_t *)(axis->weights + (axis->taps + 1) * count);
+    for (ptrdiff_t i = count; i < whole_vectors(axis->size); i++) first[i] = 0;
     if (filter == NEAREST) {
-        for (int i = 0; i < count; i++) first[i] = (int)((FS_MIN(i, last) + 0.5) * (double)given / size);
+        for (int i = 0; i < count; i++)
+            first[i] = (int)((FS_MIN(i, last) + 0.5) * (double)given / size);
         for (int i = 0; i < count; i++) axis->weights[i] = 1;
         return;
     }
@@ -82,13 +84,15 @@ FS_INLINE ptrdiff_t resizer_bytes(const byte_resizer *r, const resampling *ys) {
 /* In its low 16 bits. It is lifted above zero, where cutting down after adding a half rounds. */
 FS_INLINE int fixed_weight(double weight) { return (int)(weight * WEIGHT_ONE + (0x10000 + 0.5)); }
 
-static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs, const resampling *ys) {
+static void plan_resizer(byte_resizer *r, char *memory, const resampling *xs,
+                         const resampling *ys) {
     const ptrdiff_t width = r->width;
     int32_t *restrict windows = r->windows = (int32_t *)memory;
     int32_t *restrict picks = r->picks = windows + width;
     r->weights = picks + width, r->ring = (int16_t *)(r->weights + r->pairs * width);
     int16_t *restrict down = r->down = r->ring + RING_ROWS * width;
-    for (ptrdiff_t i = 0; i < ys->taps * ys->step; i++) down[i] = (int16_t)fixed_weight(ys->weights[i]);
+    for (ptrdiff_t i = 0; i < ys->taps * ys->step; i++)
+        down[i] = (int16_t)fixed_weight(ys->weights[i]);
     for (ptrdiff_t x = 0; x < width; x += WINDOW_LANES)
         for (int i = 0; i < WINDOW_LANES; i++) windows[x + i] = xs->first[x];
     for (ptrdiff_t x = 0; x < width; x++)
@@ -113,8 +117,10 @@ FS_INLINE void resize_across(const byte_resizer *r, const uint8_t *plane, ptrdif
         for (int i = 0; i < PARTS; i++) {
             const ptrdiff_t at = x + i * LANES;
             picks[i] = *(const ints *)(r->picks + at);
-            for (int lane = 0; lane < LANES; lane += WINDOW_LANES) windows[i][lane] = r->windows[at + lane];
-            for (ptrdiff_t t = 0; t < pairs; t++) weights[i][t] = *(const ints *)(r->weights + t * r->width + at);
+            for (int lane = 0; lane < LANES; lane += WINDOW_LANES)
+                windows[i][lane] = r->windows[at + lane];
+            for (ptrdiff_t t = 0; t < pairs; t++)
+                weights[i][t] = *(const ints *)(r->weights + t * r->width + at);
         }
         for (ptrdiff_t y = first; y < stop; y++) {
             const uint8_t *row = plane + y * row_stride;
@@ -122,22 +128,25 @@ FS_INLINE void resize_across(const byte_resizer *r, const uint8_t *plane, ptrdif
             FS_UNROLL(2)
             for (int i = 0; i < PARTS; i++) {
                 ints sum = weigh_pairs(row, windows[i], picks[i], weights[i][0]);
-                for (ptrdiff_t t = 1; t < pairs; t++) sum += weigh_pairs(row + 2 * t, windows[i], picks[i], weights[i][t]);
+                for (ptrdiff_t t = 1; t < pairs; t++)
+                    sum += weigh_pairs(row + 2 * t, windows[i], picks[i], weights[i][t]);
                 sums[i] = sum >> 7;
             }
             shorts values = shorts_from_ints(sums);
-            if (overshoots) values = lesser_shorts(greater_shorts(values, all_shorts(0)), all_shorts(255 << 7));
+            if (overshoots)
+                values = lesser_shorts(greater_shorts(values, all_shorts(0)), all_shorts(255 << 7));
             *(shorts *)(r->ring + (y & (RING_ROWS - 1)) * r->width + x) = values;
         }
     }
 }
 
 FS_INLINE void resize_plane(uint8_t *to, const uint8_t *from, ptrdiff_t row_stride, ptrdiff_t size,
-                            const byte_resizer *resizer, const resampling *ys, fetcher *later,
+                            const byte_resizer *resizer, const resampling *ys, picture *p,
                             ptrdiff_t pairs, ptrdiff_t taps, int overshoots) {
     const byte_resizer r = *resizer;
     const resampling down = *ys;
-    const shorts half = all_shorts(16 + (int)taps / 2); /* and what rounding the products down loses */
+    const shorts half =
+        all_shorts(16 + (int)taps / 2); /* and what rounding the products down loses */
     for (ptrdiff_t y = 0, unread = 0; y < down.size; y++, to += size) {
         const ptrdiff_t first = down.first[y];
         if (unread < first + taps) {
@@ -151,19 +160,21 @@ FS_INLINE void resize_plane(uint8_t *to, const uint8_t *from, ptrdiff_t row_stri
             rows[t] = r.ring + ((first + t) & (RING_ROWS - 1)) * r.width;
             weights[t] = all_shorts(r.down[t * down.step + y]);
         }
-        if (y % 4 == 0) fetch_some(later);
+        if (y % 2 == 0) take_turn(&p->behind, p->later);
         for (ptrdiff_t x = 0; x < size; x += SHORT_LANES) {
             shorts sums = half;
-            for (ptrdiff_t t = 0; t < taps; t++) sums += high_product(*(const shorts *)(rows[t] + x), weights[t]);
+            for (ptrdiff_t t = 0; t < taps; t++)
+                sums += high_product(*(const shorts *)(rows[t] + x), weights[t]);
             store_shorts_as_bytes(to + x, sums >> 5);
         }
     }
 }
 
 static void resize_quickly(char *to, const char *from, ptrdiff_t row_stride, ptrdiff_t size,
-                           const byte_resizer *r, const resampling *ys, fetcher *later) {
-#define RESIZE(pairs, taps, overshoots) \
-    resize_plane((uint8_t *)to, (const uint8_t *)from, row_stride, size, r, ys, later, pairs, taps, overshoots)
+                           const byte_resizer *r, const resampling *ys, picture *p) {
+#define RESIZE(pairs, taps, overshoots)                                                         \
+    resize_plane((uint8_t *)to, (const uint8_t *)from, row_stride, size, r, ys, p, pairs, taps, \
+                 overshoots)
     if (r->overshoots && r->pairs == 2 && ys->taps == 4) RESIZE(2, 4, 1);
     else if (r->overshoots && r->pairs == 3 && ys->taps == 5) RESIZE(3, 5, 1);
     else if (r->overshoots) RESIZE(r->pairs, ys->taps, 1);
@@ -179,7 +190,8 @@ static void resize_quickly(char *to, const char *from, ptrdiff_t row_stride, ptr
 FS_INLINE void pick_cells(char *restrict to, const char *restrict from, const int32_t *cells,
                           ptrdiff_t count, ptrdiff_t item, ptrdiff_t piece) {
     FS_UNROLL(4)
-    for (ptrdiff_t i = 0; i < count; i++) copy_pieces(to + i * item, from + cells[i] * item, item, piece);
+    for (ptrdiff_t i = 0; i < count; i++)
+        copy_pieces(to + i * item, from + cells[i] * item, item, piece);
 }
 
 static void resize_by_picking(char *to, const char *from, ptrdiff_t row_stride, ptrdiff_t item,
@@ -208,7 +220,8 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
     const int quick = p->type == FS_UINT8 && from.width <= MAX_QUICK_SHRINK * width &&
                       ys.taps <= MAX_QUICK_TAPS;
     const ptrdiff_t planned = axis_bytes(&xs) + axis_bytes(&ys);
-    char *work = work_room(p, planned + (quick ? resizer_bytes(&resizer, &ys) : 8 * (from.width + width)));
+    char *work =
+        work_room(p, planned + (quick ? resizer_bytes(&resizer, &ys) : planned + 8 * from.width));
     if (!work) return FS_NO_MEMORY;
     plan_axis(&xs, work, from.width, filter);
     plan_axis(&ys, work + axis_bytes(&xs), from.height, filter);
@@ -218,9 +231,12 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
     for (ptrdiff_t c = 0; c < p->channels; c++) {
         const char *plane = from.data + c * from.channel_stride;
         char *to = (char *)p->at.data + c * p->at.channel_stride;
-        if (quick) resize_quickly(to, plane, from.row_stride, width, &resizer, &ys, p->later);
-        else if (filter == NEAREST) resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys);
-        else kernels_for(p)->resize(to, plane, from.width, from.row_stride, &xs, &ys, work + planned);
+        if (quick) resize_quickly(to, plane, from.row_stride, width, &resizer, &ys, p);
+        else if (filter == NEAREST)
+            resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys);
+        else
+            kernels_for(p)->resize(to, plane, from.width, from.row_stride, &xs, &ys,
+                                   work + planned);
     }
     if (filter != NEAREST) keep_in_range(p);
     return FS_OK;

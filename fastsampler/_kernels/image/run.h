@@ -37,8 +37,8 @@ FS_INLINE draws draws_of(const run_state *run, const fs_instruction *op) {
     return (draws){fs_fold(run->key, op->number), 0};
 }
 
-/* Masks are only ever read at their nearest pixel. An image that a later op needs in 0..1 is checked
- * before a filter, which can then keep it there. */
+/* Masks are only ever read at their nearest pixel. An image that a later op needs in 0..1 is
+ * checked before a filter, which can then keep it there. */
 FS_INLINE int prepare_filter(run_state *run, int filter) {
     if (run->program->is_mask) return 0;
     if (filter && run->program->needs_range && !run->normalised) lies_in_range(&run->image);

@@ -28,7 +28,8 @@ static void equalize_bytes(uint8_t *restrict to, const uint8_t *restrict from, p
             parts[2][from[i + 2]]++, parts[3][from[i + 3]]++;
         }
         for (; i < stop; i++) parts[0][from[i]]++;
-        for (int v = 0; v < 256; v++) counts[v] += parts[0][v] + parts[1][v] + parts[2][v] + parts[3][v];
+        for (int v = 0; v < 256; v++)
+            counts[v] += parts[0][v] + parts[1][v] + parts[2][v] + parts[3][v];
     }
     int brightest = 255;
     while (!counts[brightest]) brightest--;
@@ -55,7 +56,8 @@ static int equalize_plane(picture *p, char *to, const char *from) {
     const int wide = p->type == FS_FLOAT64;
     const double up = 255.999 / p->unit, down = p->unit / 255.0;
     for (ptrdiff_t i = 0; i < count; i++)
-        given[i] = (uint8_t)(int)((wide ? ((const double *)from)[i] : ((const float *)from)[i]) * up);
+        given[i] =
+            (uint8_t)(int)((wide ? ((const double *)from)[i] : ((const float *)from)[i]) * up);
     equalize_bytes(made, given, count);
     for (ptrdiff_t i = 0; i < count; i++) {
         if (wide) ((double *)to)[i] = made[i] * down;
@@ -72,7 +74,8 @@ static void scale_about(const picture *p, char *to, const char *from, ptrdiff_t 
         return;
     }
     uint8_t table[256];
-    for (int v = 0; v < 256; v++) table[v] = (uint8_t)(int)FS_MIN(FS_MAX((v - pivot) * factor + base, 0), 255);
+    for (int v = 0; v < 256; v++)
+        table[v] = (uint8_t)(int)FS_MIN(FS_MAX((v - pivot) * factor + base, 0), 255);
     look_up((uint8_t *)to, (const uint8_t *)from, count, table);
 }
 
@@ -118,7 +121,8 @@ static int change_tones(picture *p, int change, double amount) {
             break;
         default:
             for (ptrdiff_t at = 0; at < colours * plane; at += plane) {
-                if (change == SHARPNESS) kernels->sharpen(to + at, from + at, height, width, amount, top);
+                if (change == SHARPNESS)
+                    kernels->sharpen(to + at, from + at, height, width, amount, top);
                 else if (change == AUTOCONTRAST) autocontrast_plane(p, to + at, from + at);
                 else if (!equalize_plane(p, to + at, from + at)) return FS_NO_MEMORY;
             }

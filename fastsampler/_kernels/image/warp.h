@@ -4,7 +4,7 @@
 #include "image/geometry.h"
 #include "image/resize.h"
 
-#define WARPED_AT_ONCE 512
+#define WARPED_AT_ONCE 256
 #define MAX_WARPED_SIDE (1 << 14) /* so that 32 bits can say where a pixel lies */
 
 /* The pixel at (x, y) from the middle is read from (xx x + xy y + x0, yx x + yy y + y0). */
@@ -68,13 +68,17 @@ static void warp_some(const picture *p, const view *from, ptrdiff_t done, ptrdif
                       const int32_t *cells, const char *across, const char *down) {
     char *to = (char *)p->at.data + done * p->item;
     const ptrdiff_t plane = p->at.channel_stride;
-#define CASE(n) \
-    case n: warp_words((uint8_t *)to, plane, from, cells, (const float *)across, (const float *)down, count, n); return;
+#define CASE(n)                                                                                   \
+    case n:                                                                                       \
+        warp_words((uint8_t *)to, plane, from, cells, (const float *)across, (const float *)down, \
+                   count, n);                                                                     \
+        return;
     switch (p->type == FS_UINT8 ? p->channels : 0) { CASE(1) CASE(2) CASE(3) CASE(4) }
 #undef CASE
     for (ptrdiff_t c = 0; c < p->channels; c++, to += plane) {
         const char *source = from->data + c * from->channel_stride;
-        if (across) kernels_for(p)->interpolate(to, source, from->width, cells, across, down, count);
+        if (across)
+            kernels_for(p)->interpolate(to, source, from->width, cells, across, down, count);
         else WITH_SIZE(p->item, pick_cells(to, source, cells, count, SIZE, PIECE));
     }
 }
@@ -109,12 +113,12 @@ static int warp(picture *p, const affine *m, int filter, const double *fill) {
             const double dx = (double)x - middle_x, dy = (double)y - middle_y;
             line.x = m->xx * dx + m->xy * dy + m->x0 + middle_x + rim;
             line.y = m->yx * dx + m->yy * dy + m->y0 + middle_y + rim;
-            kernels->locate(cells + count, across ? across + count * real : NULL, down + count * real,
-                            part, &line);
+            kernels->locate(cells + count, across ? across + count * real : NULL,
+                            down + count * real, part, &line);
             count += part, x += part;
             if (x == width) x = 0, y++;
         }
-        fetch_some(p->later);
+        take_turn(&p->behind, p->later);
         warp_some(p, &from, done, count, cells, across, down);
     }
     if (filter != NEAREST) keep_in_range(p);

@@ -12,7 +12,8 @@ typedef struct {
 
 /* For the pair whose first row stands at `position` in the global batch. */
 static blend draw_blend(const fs_mixing *m, const fs_batch *batch, int64_t position) {
-    draws d = {fs_fold(fs_fold(m->key, batch->epoch), (uint64_t)(batch->first_place + position)), 0};
+    draws d = {fs_fold(fs_fold(m->key, batch->epoch), (uint64_t)(batch->first_place + position)),
+               0};
     blend b = {.cuts = m->alpha && m->cutmix ? (int)next_below(&d, 2) : m->cutmix > 0};
     b.own = next_beta(&d, b.cuts ? m->cutmix : m->alpha);
     if (!b.cuts) return b;
@@ -72,14 +73,16 @@ static int mix_rows(char *out, const fs_array *unused, const fs_batch *batch, co
         const ptrdiff_t bytes = (b.right - b.left) * cell;
         for (ptrdiff_t c = 0; b.cuts && c < m->planes; c++) {
             char *corner = out + c * plane + b.top * line + b.left * cell;
-            WITH_PIECE(bytes, swap_lines(corner - row, corner, line, b.bottom - b.top, bytes, PIECE));
+            WITH_PIECE(bytes,
+                       swap_lines(corner - row, corner, line, b.bottom - b.top, bytes, PIECE));
         }
     }
     return FS_OK;
 }
 
 /* `labels` has the label of each of the batch's rows. */
-static int mix_targets(char *out, const fs_array *labels, const fs_batch *batch, const void *mixing) {
+static int mix_targets(char *out, const fs_array *labels, const fs_batch *batch,
+                       const void *mixing) {
     const fs_mixing *m = mixing;
     const double floor = m->smoothing / (double)m->classes, rest = 1 - m->smoothing;
     float *target = (float *)out;
