@@ -144,9 +144,9 @@ RECIPES = {
 }
 GOLDEN_RECIPES = {
     "resizes": "ece62151e9f41e59",
-    "warps": "5e413f14cd9d2233",
+    "warps": "470595d4c7b6082d",
     "colours": "f26f51a9ac34e426",
-    "policies": "48a6a2042054f628",
+    "policies": "553ee157ac3b4d2b",
     "erasing": "c60791f537029b9d",
 }
 

@@ -8,6 +8,7 @@ import numpy as np
 from fastsampler._base.specs import Array
 
 NUMBERS = "biufc"
+Number = int | float | complex | np.number | np.bool_
 
 
 def native_order(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -45,6 +46,16 @@ def cast_exactly(array: Array, dtype: np.dtype[Any]) -> Array | None:
             if floats.dtype.kind == "f" and integers.kind in "iu":
                 same &= floats < np.float64(np.iinfo(integers).max + 1)
         return cast if (same | ((array != array) & (cast != cast))).all() else None
+
+
+def fill_as(fill: object, dtype: np.dtype[Any]) -> Array | None:
+    """One number as `dtype`, or None if that cannot hold it. A float may round, as 0.1 does."""
+    given = np.asarray(fill)
+    held = cast_exactly(given, dtype) if given.dtype != object else None
+    if held is None and given.dtype.kind == "f" and dtype.kind in "fc":
+        with np.errstate(over="ignore"):
+            return rounded if np.isfinite(rounded := given.astype(dtype)) else None
+    return held
 
 
 def in_one_dtype(arrays: Sequence[Array]) -> list[Array] | None:

@@ -25,6 +25,7 @@ from fastsampler._core import Cursor, InOrderCursor, PermutationCursor
 from fastsampler._orders.order import Order
 from fastsampler._sources import sequences
 from fastsampler._sources.blocks import Schema
+from fastsampler._sources.lengths import ByLength, lengths_digest, row_lengths
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import Padding
 from fastsampler._sources.table import Table
@@ -62,8 +63,8 @@ class LikeLength(Batcher):
             )
         self.remainder = checks.one_of("remainder", remainder, ("keep", "pad"))
         self.path = _field_to_measure(table, field)
-        lengths = sequences.row_lengths(table, self.path)
-        self.digest, self.sorted = sequences.digest(lengths), sequences.ByLength.sort(lengths)
+        lengths = row_lengths(table, self.path)
+        self.digest, self.sorted = lengths_digest(lengths), ByLength.sort(lengths)
         self._cut()
 
     @property

@@ -11,10 +11,8 @@ import numpy as np
 
 from fastsampler._base.ragged import offsets_of
 from fastsampler._base.specs import Indices
+from fastsampler._sources.lengths import ROWS_AT_ONCE, ByLength
 from fastsampler._sources.selection import Selection
-from fastsampler._sources.sequences import ByLength
-
-_ROWS_AT_ONCE = 1 << 16
 
 # What a row holds: (length, number of pieces) for each length, longest first.
 Contents: TypeAlias = tuple[tuple[int, int], ...]
@@ -93,7 +91,7 @@ def best_fit(sizes: dict[int, int], width: int) -> list[tuple[Contents, int]]:
 def _as_source_rows(indices: Indices, selection: Selection) -> Indices:
     if not selection.is_identity:
         reader = selection.open()
-        for start in range(0, len(indices), _ROWS_AT_ONCE):
-            part = indices[start : start + _ROWS_AT_ONCE]
+        for start in range(0, len(indices), ROWS_AT_ONCE):
+            part = indices[start : start + ROWS_AT_ONCE]
             part[:] = reader.take(part)
     return indices

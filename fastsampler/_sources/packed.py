@@ -14,6 +14,7 @@ from fastsampler._base.ragged import as_ragged
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._base.trees import Tree, field_name
 from fastsampler._sources import best_fit, sequences
+from fastsampler._sources.lengths import lengths_digest, row_lengths
 from fastsampler._sources.pack_reader import PackReader
 from fastsampler._sources.ragged import RaggedSource
 from fastsampler._sources.readers import Reader
@@ -90,7 +91,7 @@ def packed(table: Table, width: int, fill: Any, dtype: Any, splits: bool) -> Tab
             f'values in row {at}. Use long="split", or filter such rows out.'
         )
     # The packed rows' own numbers say nothing of what is in them, so a saved state needs this.
-    packing = f"packed to {width}, {table.fingerprint()}, {sequences.digest(lengths)}"
+    packing = f"packed to {width}, {table.fingerprint()}, {lengths_digest(lengths)}"
     layout = best_fit.lay_out(lengths, table.selection, width)
     values: list[Source] = [
         PackedSource(layout, source.sequences() or (), outputs[at], source.spec.shape[1:])
@@ -123,9 +124,9 @@ def _in_place(table: Table) -> Table:
 
 def _common_lengths(table: Table) -> Indices:
     first, *others = table.sources.paths()
-    lengths = sequences.row_lengths(table, first)
+    lengths = row_lengths(table, first)
     for path in others:
-        if (differ := (other := sequences.row_lengths(table, path)) != lengths).any():
+        if (differ := (other := row_lengths(table, path)) != lengths).any():
             at = int(differ.argmax())
             raise ValueError(
                 f"pack needs fields of equal lengths, got {lengths[at]} in {field_name(first)} and "

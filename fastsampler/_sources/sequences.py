@@ -1,6 +1,5 @@
-"""What padding, packing and batching by length share: the fields, their fills and lengths."""
+"""What padding, packing and batching by length share: the fields, and their fills."""
 
-import zlib
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -8,14 +7,12 @@ import numpy as np
 
 from fastsampler._base import casting, checks
 from fastsampler._base.ragged import Ragged, spec_of
-from fastsampler._base.specs import Array, FieldSpec, Indices
+from fastsampler._base.specs import Array, FieldSpec
 from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler._sources.source import Sources, is_nested, refuse_collate
 from fastsampler._sources.table import Table
 
 MASK_NAME = "attention_mask"
-
-_ROWS_AT_ONCE = 1 << 16
 
 
 class Output(NamedTuple):
@@ -120,7 +117,7 @@ def checked_dtype(dtype: Any) -> Any:
 
 def check_fill(fill: Any) -> None:
     for each in fill.values() if isinstance(fill, Mapping) else [fill]:
-        if not isinstance(each, int | float | complex | np.number | np.bool_):
+        if not isinstance(each, casting.Number):
             raise TypeError(checks.refusal("fill", "a number, or a dict of them by field", fill))
 
 
@@ -135,12 +132,7 @@ def _output(name: str, spec: FieldSpec, fill: Any, dtype: np.dtype[Any] | None) 
         dtype = spec.dtype
     elif not casting.is_real(spec.dtype):
         raise ValueError(f"dtype must be left out for {name}, which is {spec.dtype}, got {dtype}")
-    given = np.asarray(fill)
-    held = casting.cast_exactly(given, dtype) if given.dtype != object else None
-    if held is None and given.dtype.kind == "f" and dtype.kind in "fc":  # 0.1 is a float32 too
-        with np.errstate(over="ignore"):
-            held = rounded if np.isfinite(rounded := given.astype(dtype)) else None
-    if held is None:
+    if (held := casting.fill_as(fill, dtype)) is None:
         raise ValueError(
             f"fill must be a number that {dtype} can hold for {name}, got {fill!r}. "
             "Pass a wider dtype."
@@ -156,60 +148,3 @@ def table_specs(table: Table, action: str) -> Tree[FieldSpec]:
     if not table.selection.length:
         raise ValueError(f"{action} needs at least 1 item to find the fields in, got 0")
     return batch_specs(Tree.of(table.open()(np.zeros(1, np.int64))))
-
-
-def row_lengths(table: Table, path: Path) -> Indices:
-    """The length of each of the table's rows in one field. Items are all read for that."""
-    lengths, selection = np.empty(table.selection.length, np.int64), table.selection.open()
-    if not is_nested(table.sources):
-        table, path = table._replace(sources=table.sources.select(path)), ()
-        for indices in table.blocks(_ROWS_AT_ONCE):
-            if (known := table.sources.leaves[0].row_lengths(selection.take(indices))) is None:
-                break
-            lengths[indices[0] : indices[-1] + 1] = known
-        else:
-            return lengths
-    read = table.open()
-    for indices in table.blocks():
-        rows = Tree.of(read(indices)).select(path).nested()
-        lengths[indices] = rows.lengths if isinstance(rows, Ragged) else rows.shape[1]
-    return lengths
-
-
-def digest(lengths: Indices) -> str:
-    """For a saved state to be checked against."""
-    return f"lengths {zlib.crc32(lengths.astype('<i8', copy=False).data):08x}"
-
-
-class ByLength(NamedTuple):
-    """Rows sorted by length, and by index within a length."""
-
-    indices: Indices
-    lengths: Indices  # each length that there is, ascending
-    starts: Indices  # where its rows start in `indices`; and then their number
-
-    @classmethod
-    def sort(cls, lengths: Indices) -> "ByLength":
-        """It takes `lengths` over, as room for its own result."""
-        bits = len(lengths).bit_length()
-        if int(lengths.max(initial=0)).bit_length() + bits > 63:
-            indices = lengths.argsort(kind="stable")
-            distinct, starts = np.unique(lengths[indices], return_index=True)
-            return cls(indices, distinct, np.append(starts, len(lengths)))
-        # One number that holds both sorts in place, and ten times as fast as a stable argsort.
-        keys, found = lengths, [np.empty(0, np.int64)]
-        for start in range(0, len(keys), _ROWS_AT_ONCE):
-            part = keys[start : start + _ROWS_AT_ONCE]
-            part <<= bits
-            part |= np.arange(start, start + len(part))
-        keys.sort()
-        for start in range(0, len(keys), _ROWS_AT_ONCE):
-            part = keys[start : start + _ROWS_AT_ONCE] >> bits
-            found.append(part[np.flatnonzero(np.diff(part, prepend=-1))])
-        distinct = np.unique(np.concatenate(found))
-        starts = np.append(keys.searchsorted(distinct << bits), len(keys))
-        keys &= (1 << bits) - 1
-        return cls(keys, distinct, starts)
-
-    def length_at(self, slot: int) -> int:
-        return int(self.lengths[self.starts.searchsorted(slot, "right") - 1])

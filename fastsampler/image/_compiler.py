@@ -4,7 +4,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from fastsampler._base.casting import cast_exactly
+from fastsampler._base.casting import fill_as
 from fastsampler._base.specs import FieldSpec
 from fastsampler.image._op import Canvas, Instruction, Op
 
@@ -83,7 +83,7 @@ def compile_mask(
     if size != image_size:
         wanted, found = (each if any(each) else "ragged" for each in (image_size, size))
         raise ValueError(f"{name} must be {wanted} like the images to be a mask, got {found}")
-    if (held := cast_exactly(np.asarray(fill), given.dtype)) is None:
+    if (held := fill_as(fill, given.dtype)) is None:
         raise ValueError(
             f"the fill of {name} must be a number that {given.dtype} holds, got {fill}"
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fastsampler._base import checks
+from fastsampler._base.casting import Number
 from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler.image._views import ViewTuple
 
@@ -24,13 +25,10 @@ class Target(NamedTuple):
 
 def mask_fills(masks: Any) -> tuple[tuple[Any, Any], ...]:
     """Each mask's field and its fill."""
-    if isinstance(masks, Mapping):
-        return tuple(
-            (field, checks.real("each fill in masks", fill) and fill)
-            for field, fill in masks.items()
-        )
+    if isinstance(masks, Mapping) and all(isinstance(fill, Number) for fill in masks.values()):
+        return tuple(masks.items())
     if not isinstance(masks, list | tuple):
-        allowed = "a list or tuple of fields, or a dict of their fills"
+        allowed = "a list or tuple of fields, or a dict of the numbers that they are padded with"
         raise TypeError(checks.refusal("masks", allowed, masks))
     return tuple((field, 0) for field in masks)
 

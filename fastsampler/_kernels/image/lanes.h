@@ -22,6 +22,15 @@ FS_INLINE floats where_at_least(floats a, floats b, floats yes, floats no) {
 }
 #endif
 
+/* The instruction of this name for a whole register, on two of them. */
+#if LANES == 16
+#define X86(name, a, b) _mm512_##name((__m512i)(a), (__m512i)(b))
+#elif LANES == 8
+#define X86(name, a, b) _mm256_##name((__m256i)(a), (__m256i)(b))
+#elif LANES == 4 && defined(FS_X86)
+#define X86(name, a, b) _mm_##name((__m128i)(a), (__m128i)(b))
+#endif
+
 /* Of values that are not NaN. */
 #if LANES == 16
 FS_INLINE floats lesser(floats a, floats b) { return _mm512_min_ps(a, b); }
@@ -83,34 +92,46 @@ FS_INLINE void split_words(ints *low, ints *high, const uint64_t *words) {
 #endif
 }
 
+/* In each lane, its two 16-bit halves times those of `weights`, summed. */
+FS_INLINE ints weigh_halves(ints values, ints weights) {
+#ifdef X86
+    return (ints)X86(madd_epi16, values, weights);
+#elif defined(__aarch64__) && LANES == 4
+    const int16x8_t a = (int16x8_t)values, b = (int16x8_t)weights;
+    return (ints)vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+#else
+    const ints low = ((weights & 0xFFFF) ^ 0x8000) - 0x8000;
+    return (values & 0xFFFF) * low + (values >> 16) * (weights >> 16);
+#endif
+}
+
 /* So many lanes read from one window on a row. A window is 4 bytes long for each of them. */
 #define WINDOW_LANES (LANES == 8 ? 4 : LANES)
 
-/* For each lane, two neighbouring bytes of a row times two 16-bit weights, summed. `windows` says
- * where each window starts. A lane's pick is the bytes (at, 0x80, at + 1, 0x80), for a place `at`
- * in its window. */
-FS_INLINE ints weigh_pairs(const uint8_t *row, const int32_t *windows, ints picks, ints weights) {
+/* For each lane, two neighbouring bytes of a row as its halves. `windows` says where each window
+ * starts. A lane's pick is the bytes (at, 0x80, at + 1, 0x80), for a place `at` in its window. */
+FS_INLINE ints pick_pairs(const uint8_t *row, const int32_t *windows, ints picks) {
 #if LANES == 16
     const __m512i window = _mm512_loadu_si512(row + windows[0]);
-    const __m512i pairs = _mm512_maskz_permutexvar_epi8(0x5555555555555555, (__m512i)picks, window);
-    return (ints)_mm512_madd_epi16(pairs, (__m512i)weights);
+    return (ints)_mm512_maskz_permutexvar_epi8(0x5555555555555555, (__m512i)picks, window);
 #elif LANES == 8
     const __m256i both =
         _mm256_loadu2_m128i((const void *)(row + windows[4]), (const void *)(row + windows[0]));
-    return (ints)_mm256_madd_epi16(_mm256_shuffle_epi8(both, (__m256i)picks), (__m256i)weights);
+    return (ints)_mm256_shuffle_epi8(both, (__m256i)picks);
 #elif defined(__aarch64__) && LANES == 4
-    const int16x8_t pairs = (int16x8_t)vqtbl1q_u8(vld1q_u8(row + windows[0]), (uint8x16_t)picks);
-    const int16x8_t each = (int16x8_t)weights;
-    return (ints)vpaddq_s32(vmull_s16(vget_low_s16(pairs), vget_low_s16(each)),
-                            vmull_high_s16(pairs, each));
+    return (ints)vqtbl1q_u8(vld1q_u8(row + windows[0]), (uint8x16_t)picks);
 #else
-    ints sums = {0};
+    ints pairs = {0};
     for (int i = 0; i < LANES; i++) {
         const uint8_t *pair = row + windows[0] + (LANE(picks, i) & 0xFF);
-        LANE(sums, i) = pair[0] * (int16_t)LANE(weights, i) + pair[1] * (LANE(weights, i) >> 16);
+        LANE(pairs, i) = pair[0] | pair[1] << 16;
     }
-    return sums;
+    return pairs;
 #endif
+}
+
+FS_INLINE ints weigh_pairs(const uint8_t *row, const int32_t *windows, ints picks, ints weights) {
+    return weigh_halves(pick_pairs(row, windows, picks), weights);
 }
 
 /* Each byte through a table of 256. */
@@ -125,6 +146,20 @@ FS_INLINE void look_up(uint8_t *restrict to, const uint8_t *restrict from, ptrdi
         _mm512_storeu_si512(to + i, _mm512_mask_blend_epi8(_mm512_movepi8_mask(x),
                                                            _mm512_permutex2var_epi8(a, x, b),
                                                            _mm512_permutex2var_epi8(c, x, d)));
+    }
+#elif LANES == 8
+    /* A shuffle looks up 16 entries, and gives 0 where the top bit of a place is set. Adding with
+     * saturation sets it for all but the 16 values in turn. */
+    for (; i + 32 <= count; i += 32) {
+        __m256i x = _mm256_loadu_si256((const void *)(from + i)), found = _mm256_setzero_si256();
+        FS_UNROLL(16)
+        for (int part = 0; part < 16; part++, x = _mm256_sub_epi8(x, _mm256_set1_epi8(16))) {
+            const __m128i entries = _mm_loadu_si128((const __m128i *)table + part);
+            const __m256i places = _mm256_adds_epu8(x, _mm256_set1_epi8(0x70));
+            found = _mm256_or_si256(
+                found, _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), places));
+        }
+        _mm256_storeu_si256((void *)(to + i), found);
     }
 #endif
     FS_UNROLL(8)

@@ -1,5 +1,4 @@
-/* All image ops. Each declares its parameters, makes its draws, and leaves the pixels to a kernel.
- */
+/* All image ops. Each declares its parameters, makes its draws, and calls a kernel. */
 #include "image/ops_colour.h"
 #include "image/ops_geometry.h"
 #include "image/ops_policy.h"

@@ -72,8 +72,7 @@ static void NAMED(blur)(char *out, const char *in, ptrdiff_t count, ptrdiff_t wi
     }
 }
 
-/* Down and then across, at any scale. `work` has room for a row of the source and for all weights.
- */
+/* Down and then across, at any scale. `work` has room for a source row and all weights. */
 static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t row_stride,
                           const resampling *xs, const resampling *ys, char *work) {
     const resampling across = *xs, down = *ys;

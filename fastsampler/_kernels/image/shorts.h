@@ -11,15 +11,6 @@ typedef int16_t shorts;
 typedef int16_t shorts __attribute__((vector_size(4 * LANES), aligned(1), may_alias));
 #endif
 
-/* The instruction of this name for a whole register, on two of them. */
-#if LANES == 16
-#define X86(name, a, b) _mm512_##name((__m512i)(a), (__m512i)(b))
-#elif LANES == 8
-#define X86(name, a, b) _mm256_##name((__m256i)(a), (__m256i)(b))
-#elif LANES == 4 && defined(FS_X86)
-#define X86(name, a, b) _mm_##name((__m128i)(a), (__m128i)(b))
-#endif
-
 #define EACH_SHORT(value)                                       \
     shorts result = {0};                                        \
     for (int i = 0; i < SHORT_LANES; i++) LANE(result, i) = (int16_t)(value); \

@@ -66,10 +66,10 @@ static int equalize_plane(picture *p, char *to, const char *from) {
     return 1;
 }
 
-/* As the kernel of that name, at any factor. Bytes that must be `exact` go through a table. */
+/* As the kernel of that name, at any factor. */
 static void scale_about(const picture *p, char *to, const char *from, ptrdiff_t count, double pivot,
-                        double factor, double base, int exact) {
-    if (p->type != FS_UINT8 || (factor <= MAX_BYTE_FACTOR && !exact)) {
+                        double factor, double base) {
+    if (p->type != FS_UINT8 || factor <= MAX_BYTE_FACTOR) {
         kernels_for(p)->scale_about(to, from, count, pivot, factor, base, top_of(p));
         return;
     }
@@ -84,8 +84,8 @@ FS_INLINE void autocontrast_plane(const picture *p, char *to, const char *from) 
     kernels_for(p)->find_range(from, pixel_count(p), &least, &most);
     if (most - least < 1e-30) least = 0, most = top_of(p);
     /* Bytes are cut down, and the brightest must not be cut to 254 by rounding. */
-    const double base = p->type == FS_UINT8 ? 1e-3 : 0;
-    scale_about(p, to, from, pixel_count(p), least, top_of(p) / (most - least), base, 1);
+    const double base = p->type == FS_UINT8 ? 0.125 : 0;
+    scale_about(p, to, from, pixel_count(p), least, top_of(p) / (most - least), base);
 }
 
 /* `amount` is a factor, a part of a turn, a number of bits, or a threshold in 0..1. */
@@ -102,11 +102,11 @@ static int change_tones(picture *p, int change, double amount) {
     char *to = take_scratch(p);
     p->at = dense_view(p, to, height, width, 1);
     switch (change) {
-        case BRIGHTNESS: scale_about(p, to, from, count, 0, amount, 0, 0); break;
+        case BRIGHTNESS: scale_about(p, to, from, count, 0, amount, 0); break;
         case CONTRAST: {
             if (colours == 3) kernels->to_grey(to, from, pixels, top);
             const double mean = mean_of_plane(p, colours == 3 ? to : from);
-            scale_about(p, to, from, count, 0, amount, mean * (1 - amount), 0);
+            scale_about(p, to, from, count, 0, amount, mean * (1 - amount));
             break;
         }
         case SATURATION: kernels->saturate(to, from, pixels, amount, top); break;

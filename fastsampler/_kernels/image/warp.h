@@ -27,7 +27,12 @@ static void add_rim(picture *p, int planar, const double *fill) {
     copy_view(p, &inside, &from, planar || p->channels == 1);
 }
 
-FS_INLINE floats channel_of(ints pixels, int c) { return floats_from_ints(pixels >> 8 * c & 0xFF); }
+/* One byte of each of two words, as the two halves of a word. */
+FS_INLINE ints byte_of_both(ints one, ints other, int byte) {
+    ints halves = (one >> 16 & 0xFFFF) | (other & ~0xFFFF);
+    if (byte < 2) halves = (one & 0xFFFF) | (other & 0xFFFF) * 0x10000;
+    return halves >> 8 * (byte % 2) & 0x00FF00FF;
+}
 
 /* Bytes of up to four interleaved channels: one load brings a whole pixel, or two neighbours. */
 FS_INLINE void warp_words(uint8_t *to, ptrdiff_t plane, const view *from, const int32_t *cells,
@@ -49,16 +54,19 @@ FS_INLINE void warp_words(uint8_t *to, ptrdiff_t plane, const view *from, const 
         memcpy(above + i, data + cell, 8), memcpy(below + i, next_row + cell, 8);
     }
     for (ptrdiff_t at = 0; at < count; at += LANES) {
-        const floats x = *(const floats *)(across + at), y = *(const floats *)(down + at);
+        const floats right = *(const floats *)(across + at) * (1.0f / WEIGHT_ONE);
+        const floats left = 1.0f / WEIGHT_ONE - right;
+        const ints lower_weight = ints_from_floats(*(const floats *)(down + at) * WEIGHT_ONE);
+        const ints weights = (WEIGHT_ONE - lower_weight) | lower_weight << 16;
         ints upper[2], lower[2];
         split_words(upper, upper + 1, above + at), split_words(lower, lower + 1, below + at);
         FS_UNROLL(4)
         for (int c = 0; c < channels; c++) {
             const int word = (c + channels) / 4, byte = (c + channels) % 4; /* of the neighbour */
-            const floats a = channel_of(upper[0], c), b = channel_of(lower[0], c);
-            const floats top = a + (channel_of(upper[word], byte) - a) * x;
-            const floats bottom = b + (channel_of(lower[word], byte) - b) * x;
-            store_bytes(to + c * plane + at, ints_from_floats(top + (bottom - top) * y + 0.5f));
+            const ints a = weigh_halves(byte_of_both(upper[0], lower[0], c), weights);
+            const ints b = weigh_halves(byte_of_both(upper[word], lower[word], byte), weights);
+            const floats blend = floats_from_ints(a) * left + floats_from_ints(b) * right;
+            store_bytes(to + c * plane + at, ints_from_floats(blend + 0.5f));
         }
     }
 }
