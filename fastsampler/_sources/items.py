@@ -35,27 +35,29 @@ class Stacker:
 
     def __init__(self, rows_at: RowIterator, source: RowSource) -> None:
         self.rows_at, self.example, self.ragged = rows_at, source.example, source.ragged
-        self.learning, self.begun = ReaderLock.of(self), False
+        self.learning = ReaderLock.of(self)
 
     def __call__(self, rows: Indices) -> Any:
         items = self.rows_at(rows)
         if self.schema is None:
-            if self.begun:  # another thread is reading the example, so start on these meanwhile
+            lock = self.learning.lock
+            if not lock.acquire(blocking=False):
+                # Another thread is reading the example, so start on these meanwhile.
                 items = itertools.chain([next(items)], items)
-            with self.learning.lock:
+                lock.acquire()
+            try:
                 if self.schema is None:
                     items = self._learn(items, rows[0] == self.example)
+            finally:
+                lock.release()
         assert self.schema is not None
         return stack_rows(items, len(rows), self.schema)
 
     def _learn(self, items: Iterator[Any], start_with_example: bool) -> Iterator[Any]:
-        self.begun, schema = True, Schema(ragged=self.ragged)
-        try:
-            example = next(items if start_with_example else self.rows_at(np.array([self.example])))
-            stack_rows(iter([example]), 1, schema)
-            self.schema = schema
-        finally:
-            self.begun = False
+        schema = Schema(ragged=self.ragged)
+        example = next(items if start_with_example else self.rows_at(np.array([self.example])))
+        stack_rows(iter([example]), 1, schema)
+        self.schema = schema
         return itertools.chain([example], items) if start_with_example else items
 
 

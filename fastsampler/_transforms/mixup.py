@@ -123,7 +123,8 @@ class Mixup(Transform):
         ):
             raise TypeError(
                 f"{name} must be float rows of one shape to mix, got {rows.dtype} of shape "
-                f'{rows.shape}. For images, augment them first, with Normalize or dtype="float32".'
+                f'{rows.shape}. Augment images first, with Normalize or dtype="float32", or name '
+                "the rows with `field`."
             )
         if labels.dtype is None or labels.dtype.kind not in "biu" or labels.shape not in ((), (1,)):
             raise TypeError(
@@ -133,17 +134,18 @@ class Mixup(Transform):
         shape = [size or 0 for size in rows.shape]
         if not self.mixing.cutmix:
             return self.mixing._replace(shape=(1, 1, 1, math.prod(shape)))
-        if len(shape) not in (2, 3) or 0 in shape or (self.layout is None and [*shape, 1][2] > 4):
+        if (
+            len(shape) not in (2, 3)
+            or 0 in shape
+            or (self.layout is None and math.prod(shape[2:]) > 4)
+        ):
             raise ValueError(
                 f"{name} must be images for cutmix: (H, W), (H, W, C) with at most 4 channels, or "
                 f'as layout="HWC" or "CHW" says. Got rows of shape {rows.shape}.'
             )
-        planes, height, width, cell, *_ = [
-            *([] if self.layout == "CHW" and len(shape) == 3 else [1]),
-            *shape,
-            1,
-        ]
-        return self.mixing._replace(shape=(planes, height, width, cell))
+        if len(shape) == 3 and self.layout == "CHW":
+            return self.mixing._replace(shape=(shape[0], shape[1], shape[2], 1))
+        return self.mixing._replace(shape=(1, shape[0], shape[1], math.prod(shape[2:])))
 
 
 def _beta_shape(name: str, value: Any) -> float:
