@@ -150,13 +150,15 @@ def test_a_users_own_reader_also_takes_turns_when_mixed_with_a_stream(monkeypatc
 
 
 def test_a_users_own_reader_gets_the_threads_that_are_asked_for():
-    meeting = threading.Barrier(2, timeout=20)
+    meeting, reads = threading.Barrier(2, timeout=20), itertools.count()
 
     class Items(list):
         def __getitem__(self, row):
-            return meeting.wait()
+            if next(reads) < 2:  # only these, since the row that sets the types may be read twice
+                meeting.wait()
+            return row
 
-    assert sum(flat(fs.Dataset.from_items(Items([0] * 6)).batch(1).prefetch(threads=2))) == 3
+    assert flat(fs.Dataset.from_items(Items([0] * 6)).batch(1).prefetch(threads=2)) == [*range(6)]
 
 
 @pytest.mark.parametrize("step", [3, 5, 6])
