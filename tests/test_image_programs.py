@@ -1,5 +1,7 @@
 """The ops that follow torchvision: alone and in random programs, against the oracle."""
 
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 from helpers import assert_same, joined
@@ -218,13 +220,13 @@ def test_fills_are_normalised_values_after_normalize():
 
 
 def test_erasing_with_noise_is_normal():
-    from scipy.stats import kstest
-
     erasing = fs.image.RandomErasing(1, value="random")
     images = changed(np.full((200, 32, 32, 3), 255), fs.image.Normalize(0, 0.01), erasing)
     noise = images[images < 99]
     assert len(noise) > 50_000
-    assert kstest(noise, "norm").pvalue > 1e-4
+    shares = np.arange(1, 200) / 200
+    below = np.sort(noise).searchsorted(list(map(NormalDist().inv_cdf, shares))) / len(noise)
+    assert abs(below - shares).max() < 2.2 / len(noise) ** 0.5  # Kolmogorov's bound at 1e-4
     assert len(np.unique(noise)) > 0.99 * len(noise)
 
 

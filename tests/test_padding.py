@@ -154,14 +154,24 @@ def test_what_cannot_be_padded_is_refused_at_once(data, fill, options, error, me
         fs.Dataset(data).batch(2).pad_sequences(fill, **options)
 
 
-def test_a_row_over_the_length_is_an_error_after_the_earlier_batches():
-    sampler = (
-        fs.Dataset({"x": [[1], [2], [3, 4, 5]]}).batch(2).pad_sequences(0, length=2).prefetch()
-    )
-    assert sampler.next_batch()["x"].shape == (2, 2)
-    with pytest.raises(ValueError, match=r"every row of field \['x'\], got 2 and a row of 3"):
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"length": 999}, r"every row of field \['x'\], got 999 and a row of 1000"),
+        ({"dtype": "int16"}, "dtype must hold every value"),
+    ],
+)
+def test_an_error_comes_after_the_earlier_batches_from_native_threads(options, message):
+    lengths = np.full(5000, 900)
+    lengths[4050] = 1000
+    values = np.repeat(40_000 * (lengths > 900), lengths)
+    data = fs.Dataset({"x": fs.Ragged(values, np.append(0, lengths.cumsum()))})
+    sampler = data.batch(100).pad_sequences(0, **options).prefetch()
+    with pytest.raises(ValueError, match=message):
+        list(sampler)
+    assert sampler.position == (0, 40)
+    with pytest.raises(ValueError, match=message):
         sampler.next_batch()
-    assert sampler.position == (0, 1)
 
 
 def test_a_zip_pads_its_members_to_their_global_widths():

@@ -290,11 +290,15 @@ cdef class NativePrefetcher(Loader):
     cdef int submit_more(self) except -1:
         cdef Plan plan = self.waiting[len(self.waiting) - 1] if self.waiting else None
         while len(self.waiting) < self.queue.capacity and (plan is None or not plan.last):
-            plan = self.planner.plan(self.epoch, self.step + len(self.waiting))
-            if plan is None:
+            try:
+                plan = self.planner.plan(self.epoch, self.step + len(self.waiting))
+                if plan is None:
+                    break
+                plan.deferring = True
+                self.make(plan)
+            except Exception:  # it is met again, and raised, when its batch is due
                 break
-            plan.deferring = True
-            self.waiting.append(self.make(plan))
+            self.waiting.append(plan)
             plan.deferring = False  # later stages run after the job, and do their own tasks
             self.queue.ring[self.queue.submitted % self.queue.capacity] = &plan.job
             fs_store(&self.queue.submitted, self.queue.submitted + 1)
