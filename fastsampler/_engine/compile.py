@@ -112,7 +112,8 @@ class CompiledPipeline:
             # The consumer works too while it waits, and more threads than processors only queue.
             spare = (processors.usable_processors() if prefetch.threads else share) - 1
             threads = min(prefetch.threads or DEFAULT_THREADS, max(spare, 1))
-            depth = prefetch.depth or min(max(8, 2 * threads), fitting)
+            # A longer queue only pushes finished batches out of the cache.
+            depth = prefetch.depth or min(2 * threads + 2, fitting)
             return NativePrefetcher(planner, reader, self._late, depth, threads)
         loader = Loader(planner, reader, self._early, self._late)
         if streamed and not (self._early or prefetch.threads or self.pipeline.members):
