@@ -39,9 +39,8 @@ class RaggedSource(Source):
     def ragged_arrays(self) -> tuple[list[SequenceArray], Indices] | None:
         if not self.native:
             return None
-        return [self.array], self._whole().shapes if self.shapes is None else self.shapes.held[
-            0
-        ].array()
+        shapes = self._whole().shapes if self.shapes is None else self.shapes.held[0].array()
+        return [self.array], shapes
 
     def row_lengths(self, rows: Indices) -> Indices:
         if self.shapes is not None:

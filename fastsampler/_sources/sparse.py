@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastsampler._base.casting import in_native_order
 from fastsampler._base.libraries import is_instance
 from fastsampler._base.specs import Array, Indices
 from fastsampler._sources.arrays import ForeignSource
@@ -78,8 +79,7 @@ class CsrSource(SparseSource):
 
     def _sequences(self, name: str) -> list[SequenceArray]:
         def held(array: Array) -> HeldArray:
-            plain = array.flags.c_contiguous and array.dtype.isnative
-            return HeldArray(array if plain else array.astype(array.dtype.newbyteorder("=")))
+            return HeldArray(np.ascontiguousarray(in_native_order(array)))
 
         return [SequenceArray(held(getattr(m, name)), held(m.indptr)) for m in self.matrices]
 
