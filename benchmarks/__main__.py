@@ -27,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     versions = peers.load(options.peers)
     setting = machine.describe()
+    if "torch" in versions and (gpu := machine.gpu()):
+        versions["cuda"] = gpu
     setting |= {"data": "real" if options.data else "synthetic"}
     setting |= {"sizes": "quick" if options.quick else "full"}
     memory.settle_allocator()

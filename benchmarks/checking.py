@@ -100,7 +100,8 @@ def _copy_fields(batch: Any) -> list[np.ndarray]:
     if isinstance(batch, tuple) and isinstance(batch[0], tuple):  # several views
         batch = (*batch[0], *batch[1:])
     is_one_field = not isinstance(batch, tuple | list) or isinstance(batch[0], int)
-    return [np.asarray(part).copy() for part in ([batch] if is_one_field else batch)]
+    parts = [batch] if is_one_field else batch
+    return [np.asarray(part.cpu() if hasattr(part, "cpu") else part).copy() for part in parts]
 
 
 def _digest(fields: list[np.ndarray]) -> int:

@@ -75,10 +75,11 @@ def _index_select(
     return Epochs(epoch)
 
 
-def loader(items: Any, size: int = BATCH, workers: int = 0) -> Batches:
+def loader(items: Any, size: int = BATCH, workers: int = 0, pins: bool = False) -> Batches:
     from torch.utils.data import DataLoader
 
-    return DataLoader(items, size, True, num_workers=workers, persistent_workers=workers > 0)
+    options = {"num_workers": workers, "persistent_workers": workers > 0, "pin_memory": pins}
+    return DataLoader(items, size, True, **options)
 
 
 def tensor_loader(*arrays: np.ndarray, size: int = BATCH) -> Batches:
@@ -88,7 +89,9 @@ def tensor_loader(*arrays: np.ndarray, size: int = BATCH) -> Batches:
     return loader(torch.utils.data.TensorDataset(*map(torch.from_numpy, arrays)), size)
 
 
-def pad_crop_flip(images: np.ndarray, labels: np.ndarray, workers: int = CORES) -> Batches:
+def pad_crop_flip(
+    images: np.ndarray, labels: np.ndarray, workers: int = CORES, pins: bool = False
+) -> Batches:
     from PIL import Image
     from torchvision import transforms
 
@@ -99,4 +102,4 @@ def pad_crop_flip(images: np.ndarray, labels: np.ndarray, workers: int = CORES) 
         transforms.Normalize(recipes.MEAN[:3], recipes.STD[:3], inplace=True),
     ]
     items = Items(images, labels, transforms.Compose([Image.fromarray, *steps]))
-    return loader(items, workers=workers)
+    return loader(items, workers=workers, pins=pins)

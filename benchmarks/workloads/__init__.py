@@ -2,6 +2,7 @@
 
 from . import (
     arrays,
+    cuda,
     files,
     images,
     indices,
@@ -28,6 +29,7 @@ WORKLOADS = {
         loaders,
         files,
         training,
+        cuda,
     )
     for name, make in module.WORKLOADS.items()
 }
