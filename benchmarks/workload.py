@@ -1,10 +1,12 @@
 """What a benchmark is made of: contenders, how they are compared, and targets."""
 
+import importlib.util
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from . import timing
+from . import peers, timing
+from .data import Data
 
 # Each `for` over it is one more epoch.
 Batches = Iterable[Any]
@@ -86,6 +88,16 @@ class Workload:
     timer: Callable[[Batches], float] = timing.epoch_seconds
     # A library without which fastsampler's own side cannot run.
     needs: str = "numpy"
+
+
+def needing(library: str, make: Callable[[Data], Workload]) -> Callable[[Data], Workload]:
+    """For a workload whose files cannot even be written without that library."""
+
+    def if_installed(data: Data) -> Workload:
+        installed = importlib.util.find_spec(peers.MODULES[library][0]) is not None
+        return replace(make(data) if installed else Workload({}), needs=library)
+
+    return if_installed
 
 
 def per_row_about_equal(contenders: Contenders, *more: Target) -> Workload:

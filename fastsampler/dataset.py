@@ -2,22 +2,24 @@
 
 import os
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self, overload
 
 import numpy as np
 
-from fastsampler._base import checks
+from fastsampler._base import checks, libraries
 from fastsampler._base.specs import Indices
 from fastsampler._base_dataset import BaseDataset
 from fastsampler._batching.by_length import LikeLength
 from fastsampler._core import Cursor
 from fastsampler._orders import packing, stream_cursors, weighted
+from fastsampler._orders.chunks import Chunks
 from fastsampler._orders.shuffles import InOrder, Permutation, split_order
-from fastsampler._sources import containers, packed, predicates, splits
+from fastsampler._sources import buffering, containers, labels, packed, predicates, splits, windows
 from fastsampler._sources.selection import Selection
 from fastsampler._sources.sequence_array import MAX_WIDTH
-from fastsampler._sources.source import RowIterator, with_field
+from fastsampler._sources.source import RowIterator, is_nested, refuse_collate, with_field
 from fastsampler._sources.table import Table
 from fastsampler.sampler import Sampler
 
@@ -72,6 +74,125 @@ class Dataset(BaseDataset):
         return cls._unordered(
             table, f"Dataset.from_items({type(items).__name__}[{len(items)}]{option})"
         )
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        columns: Sequence[Any] | None = None,
+        *,
+        fill: Mapping[Any, Any] | None = None,
+        categories: Mapping[Any, Any] | None = None,
+        mode: str | Mapping[Any, str] | None = None,
+        max_side: int | None = None,
+    ) -> Self:
+        """Dict rows from a pandas or polars frame, an Arrow table or a Hugging Face dataset.
+
+        Each column keeps its type. Strings are `str`, lists are `Ragged`, structs are dicts,
+        categories are int64 codes into `.categories`, and pictures are decoded as they are read.
+
+        Parameters
+        ----------
+        columns
+            The names of those to use; by default all but a pandas index.
+        fill
+            By column, what stands in for a missing value. Without one, a missing float is NaN and
+            any other is an error.
+        categories
+            By column, the list that its codes count in: another dataset's `.categories`, say. It
+            also turns a column of plain strings into codes.
+        mode, max_side
+            For pictures, as for `datasets.image_folder`; `mode` may be a dict by column. By default
+            they are grey if the first 64 are, and otherwise RGB.
+
+        >>> import pyarrow
+        >>> table = pyarrow.table({"age": [31, None], "pet": ["dog", "cat"]})
+        >>> rows = Dataset.from_table(table, fill={"age": 0}, categories={"pet": ["cat", "dog"]})
+        >>> rows.batch(2).next_batch()
+        {'age': array([31,  0]), 'pet': array([1, 0])}
+        """
+        libraries.imported("pyarrow", "pyarrow", "Dataset.from_table")
+        from fastsampler._formats.arrow_schema import Options
+        from fastsampler._formats.tables import table_rows
+
+        rows = table_rows(table, Options(columns, fill, categories, mode, max_side))
+        text = f"Dataset.from_table({type(table).__name__}[{rows.selection.length}])"
+        return cls._unordered(rows, text)
+
+    @classmethod
+    def from_parquet(
+        cls,
+        paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        columns: Sequence[str] | None = None,
+        *,
+        fill: Mapping[str, Any] | None = None,
+        categories: Mapping[str, Any] | None = None,
+        mode: str | Mapping[str, str] | None = None,
+        max_side: int | None = None,
+    ) -> Self:
+        """As `from_table`, from Parquet files of any size, which are read a row group at a time.
+
+        `paths` is a file, a folder, a pattern such as "data/train-*.parquet", or a list of them.
+        The files are taken in sorted order. Shuffle their rows with `shuffle_chunks`.
+        """
+        libraries.imported("pyarrow.parquet", "pyarrow", "Dataset.from_parquet")
+        from fastsampler._formats.arrow_schema import Options
+        from fastsampler._formats.parquet import parquet_rows
+
+        rows = parquet_rows(paths, Options(columns, fill, categories, mode, max_side))
+        shown = repr(os.fspath(paths)) if isinstance(paths, str | os.PathLike) else "[...]"
+        return cls._unordered(rows, f"Dataset.from_parquet({shown})")
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """The rows that `save` wrote, as memory maps. It runs no pickle."""
+        from fastsampler._formats import loading, saving
+
+        table = loading.load(saving.checked_folder(folder))
+        return cls._unordered(table, f"Dataset.load({os.fspath(folder)!r})")
+
+    def save(self, folder: str | os.PathLike[str]) -> Self:
+        """Write the rows once, so that decoding them is paid once, and return what `load` does.
+
+        The folder holds plain `.npy` files. It must be new or empty, and appears whole or not at
+        all. Saving holds only a few blocks of rows, and shows a progress bar if tqdm is installed.
+
+        >>> import tempfile
+        >>> saved = Dataset({"word": ["a", "bc"], "n": [1, 2]}).save(tempfile.mkdtemp())
+        >>> saved.column("n")
+        array([1, 2])
+        """
+        from fastsampler._formats import saving
+
+        self._require_unordered("save")
+        refuse_collate(self._table.sources, "save")
+        path, table = saving.checked_folder(folder), self._table
+        batches: Iterable[Any] = self.batch(table.block_rows()).prefetch()
+        if not self and not is_nested(table.sources):
+            batches = [table.column(())]  # which has no rows, but their types
+        saving.save(batches, path, len(self), table.categories())
+        return self.load(path)
+
+    @property
+    def categories(self) -> dict[Any, Any]:
+        """For each field of codes, by its key or position, the list of what they stand for."""
+        found: dict[Any, Any] = {}
+        for path, categories in self._table.categories().items():
+            node, (*outer, last) = found, path or (0,)
+            for key in outer:
+                node = node.setdefault(key, {})
+            node[last] = list(categories)
+        return found
+
+    @property
+    def classes(self) -> list[Any]:
+        """What the labels stand for, where just one field has categories."""
+        if len(lists := self._table.categories()) != 1:
+            raise AttributeError(
+                f"classes needs one field of categories, got {len(lists)} in {self}. "
+                "See .categories."
+            )
+        return list(*lists.values())
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_opened": None}
@@ -134,12 +255,21 @@ class Dataset(BaseDataset):
         selection = predicates.select(self._table, predicate, checks.flag("batched", batched))
         return self._subset(selection, f".filter({checks.name_of(predicate)})")
 
-    def split(self, sizes: Sequence[float], *, seed: int, stratify: Any = None) -> list[Self]:
+    def split(
+        self, sizes: Sequence[float], *, seed: int, stratify: Any = None, groups: Any = None
+    ) -> list[Self]:
         """Disjoint random subsets, fixed for good, each in the order of the rows.
 
-        `sizes` are counts or fractions that add up to the whole. `stratify` is a label for each
-        row: classes are then shared out in proportion, and one with enough rows reaches every
-        part that has room for all such classes.
+        Parameters
+        ----------
+        sizes
+            Counts or fractions that add up to the whole.
+        stratify
+            A label for each row, or the key of a field. Classes are then shared out in proportion,
+            and one with enough rows reaches every part that has room for all such classes.
+        groups
+            Instead: a label for each row, such as its patient, or the key of a field. No group is
+            then in two parts. Sizes are met to within the largest group, and no part is empty.
 
         >>> [len(part) for part in Dataset.range(10).split([0.8, 0.2], seed=0)]
         [8, 2]
@@ -147,19 +277,30 @@ class Dataset(BaseDataset):
         self._require_unordered("split")
         seed, counts = checks.seed(seed), splits.part_sizes(sizes, len(self))
         selection = self._table.selection
+        if stratify is not None and groups is not None:
+            raise ValueError("stratify must be left out when groups are given, got both")
         if self._table.rows_share_data():
             shared = "overlapping windows" if self._table.has_windows() else "repeated rows"
             raise ValueError(
                 f"split needs rows that share no data, or the parts would leak into each other; "
                 f"got {shared} in {self}. Split or slice first."
             )
-        options = f"seed={seed}" if stratify is None else f"seed={seed}, stratify=..."
-        call = f".split({reprlib.repr(counts)}, {options})"
-        parts = map(selection.subset, splits.deal(counts, split_order(len(self), seed), stratify))
+        if groups is None:
+            option = "" if stratify is None else ", stratify=..."
+            dealt = splits.deal(counts, split_order(len(self), seed), self._labels(stratify))
+        else:
+            option, numbers = ", groups=...", labels.group_numbers(self._labels(groups), len(self))
+            shuffled = split_order(int(numbers.max(initial=-1)) + 1, seed)
+            dealt = splits.deal_groups(counts, numbers, shuffled)
+        call = f".split({reprlib.repr(counts)}, seed={seed}{option})"
+        parts = map(selection.subset, dealt)
         return [self._subset(part, f"{call}[{number}]") for number, part in enumerate(parts)]
 
-    def windows(self, length: int, *, stride: int = 1) -> Self:
+    def windows(self, length: int, *, stride: int = 1, groups: Any = None) -> Self:
         """Make each row a window of `length` consecutive rows, `stride` apart. Nothing is copied.
+
+        `groups` is a label for each row, such as its sensor, or the key of a field. A window then
+        lies within one run of neighbouring rows of a group, and a shorter run gives none.
 
         >>> Dataset.range(6).windows(3, stride=2).batch(9).next_batch().tolist()
         [[0, 1, 2], [2, 3, 4]]
@@ -169,13 +310,19 @@ class Dataset(BaseDataset):
             raise ValueError(f"length must be at most the {len(self)} rows of {self}, got {length}")
         stride = checks.integer("stride", stride, 1)
         rows = self._table.selection.as_range
-        if rows is None:
+        option = "" if stride == 1 else f", stride={stride}"
+        if groups is not None:
+            numbers = labels.group_numbers(self._labels(groups), len(self))
+            starts = windows.starts_in_runs(self._table.selection, numbers, length, stride)
+            option += ", groups=..."
+        elif rows is not None:
+            starts = Selection((rows[: len(rows) - length + 1 : stride],))
+        else:
             raise ValueError(
                 f"windows needs evenly spaced rows, got the scattered ones of {self}. "
                 "Slice first, or take windows before choosing among them."
             )
-        table = self._table.windowed(rows, length, stride)
-        option = "" if stride == 1 else f", stride={stride}"
+        table = self._table.windowed(starts, length, rows.step if rows and len(rows) > 1 else 1)
         return self._unordered(table, f"{self}.windows({length}{option})")
 
     def with_index(self) -> Self:
@@ -198,6 +345,7 @@ class Dataset(BaseDataset):
         buffered shuffle: output p is never a row past p + buffer_size - 1.
         """
         shuffled = self._shuffled(buffer_size, seed, reshuffle_each_iteration)
+        self._warn_if_chunked("shuffle", shuffled._order.span())
         if (
             buffer_size is None
             and isinstance(self._order, InOrder)
@@ -206,6 +354,39 @@ class Dataset(BaseDataset):
             # As if it had come before `pack`, or the same sequences would always share a row.
             return self._of(*packing.shuffled_pack(self._table, shuffled._order), shuffled._text)
         return shuffled
+
+    def shuffle_chunks(self, buffer_size: int, *, seed: int, chunk_size: int | None = None) -> Self:
+        """The shuffle for data beyond memory: every row once, reading each chunk about once.
+
+        It holds whole chunks from all parts of the data, and each batch has rows from all of them,
+        so data that is stored by class gives mixed batches. Ranks mostly read different chunks, and
+        resuming reads one buffer.
+
+        Parameters
+        ----------
+        buffer_size
+            About how many rows to hold. Make it ten chunks or more: the more, the better it mixes.
+        chunk_size
+            The rows of a chunk, for data that has none, such as a memory map. Parquet, zarr, HDF5
+            and concatenated shards have their own.
+
+        >>> rows = Dataset.range(40).shuffle_chunks(20, seed=0, chunk_size=5)
+        >>> sorted((rows.batch(4).next_batch() // 10).tolist())
+        [0, 1, 2, 3]
+        """
+        self._require_unordered("shuffle_chunks")
+        size, seed = checks.integer("buffer_size", buffer_size, 1), checks.seed(seed)
+        if chunk_size is not None:
+            chunk_size = checks.integer("chunk_size", chunk_size, 1)
+        table, bounds, lanes, chunk_rows = buffering.buffered(self._table, size, chunk_size)
+        if lanes == 1 and len(bounds) > 2:
+            warnings.warn(
+                f"buffer_size={size} holds one chunk of about {chunk_rows} rows, so a batch has "
+                f"rows from only one part of the data. Make it {10 * chunk_rows} or more.",
+                stacklevel=2,
+            )
+        arguments = checks.arguments_text(size, seed=seed, chunk_size=chunk_size)
+        return self._of(table, Chunks(bounds, lanes, seed), f"{self}.shuffle_chunks({arguments})")
 
     def resample(
         self, weights: Any, *, seed: int, count: int | None = None, replace: bool = True
@@ -227,6 +408,7 @@ class Dataset(BaseDataset):
         call = (
             f"resample(weights, seed={seed}, count={count}{'' if replace else ', replace=False'})"
         )
+        self._warn_if_chunked("resample")
         return self._reordered(weighted.Resample(weights, seed, count, replace), call)
 
     def batch_by_length(
@@ -260,6 +442,8 @@ class Dataset(BaseDataset):
         """
         self._require_whole_pass("batch_by_length", "Call repeat() after it, or use batch(size).")
         batcher = LikeLength(self._table, size, max_tokens, field, remainder)
+        if self._order.seed is None:  # or the shuffle has said so
+            self._warn_if_chunked("batch_by_length")
         arguments = checks.arguments_text(
             size,
             max_tokens=max_tokens,
@@ -313,6 +497,18 @@ class Dataset(BaseDataset):
             return self._unordered(table, text)
         return self._of(*packing.shuffled_pack(table, order), text)
 
+    def _labels(self, given: Any) -> Any:
+        return self.column(given) if isinstance(given, str) else given
+
+    def _warn_if_chunked(self, action: str, span: int | None = None) -> None:
+        if store := buffering.slow_to_scatter(self._table.sources, span):
+            warnings.warn(
+                f"{action} picks single rows from {store.describe()}, which is stored in chunks. "
+                "Beyond 256 MB that is hundreds of times slower than reading it in order. Use "
+                "shuffle_chunks(buffer_size, seed=...), or save(folder) once and use that.",
+                stacklevel=3,
+            )
+
     def _require_whole_pass(self, action: str, cure: str) -> None:
         order = self._order.inners[0] if isinstance(self._order, Permutation) else self._order
         if not isinstance(order, InOrder):
@@ -322,12 +518,12 @@ class Dataset(BaseDataset):
             )
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
-        rows_at = self._table.open_rows()
+        rows_at = self._table.open_rows(self._order.span())
         for block in stream_cursors.read_chunks(cursor, epoch, self._table.block_rows()):
             yield from rows_at(block.indices % checks.MAX_ROWS)
 
     def _row(self, index: Indices) -> Any:
-        self._opened = self._opened or self._table.open_rows()
+        self._opened = self._opened or self._table.open_rows(caches=False)
         return next(self._opened(index))
 
     def _require_unordered(self, action: str) -> None:

@@ -19,7 +19,7 @@ from fastsampler._transforms.mixup import Mixup
 from fastsampler._transforms.pad import Pad
 from fastsampler._transforms.transform import Map, Transform
 from fastsampler.image._augment import Augment
-from fastsampler.image._compiler import Layout
+from fastsampler.image._compiler import Layout, UnknownSizeError
 from fastsampler.image._op import Op
 
 if TYPE_CHECKING:
@@ -208,7 +208,7 @@ class Sampler(FrameworkSampler):
         uint16 as x / 65535, and floats as they are. `dtype` defaults to float32 after `Normalize`
         or `Standardize`, and otherwise to the input's. `field` is the images' position or key;
         `masks` are further fields that follow the same geometry, or a dict of what each is padded
-        with. Ragged images need ops that end at one size. `seed` is required when an op is random.
+        with. Images of several sizes need ops that end at one. Random ops need a `seed`.
 
         >>> import numpy as np, fastsampler as fs
         >>> s = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4)
@@ -222,7 +222,15 @@ class Sampler(FrameworkSampler):
         arguments = checks.arguments_text(
             *ops, seed=seed, layout=layout, field=field or None, masks=masks or None, dtype=name
         )
-        return self._anew(self._with(transform), f"augment({arguments})")
+        try:
+            pipeline = self._with(transform)
+        except UnknownSizeError:
+            table = None if self._pipeline.transforms else self._pipeline.table
+            if table is None or (table := transform.with_one_size(table)) is None:
+                raise
+            pipeline = self._pipeline._replace(table=table, transforms=(transform,))
+            pipeline.specs()
+        return self._anew(pipeline, f"augment({arguments})")
 
     def mixup(
         self,

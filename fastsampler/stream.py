@@ -1,14 +1,20 @@
 """Rows that can only be read forward."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import Any, NoReturn, Self
+
+import numpy as np
 
 from fastsampler._base import checks, trees
 from fastsampler._base_dataset import BaseDataset
 from fastsampler._core import Cursor
 from fastsampler._orders.stream_cursors import read_chunks
-from fastsampler._orders.streams import MAX_ROWS_AHEAD, Filtered, Yielded
+from fastsampler._orders.streams import MAX_ROWS_AHEAD, Filtered, Sharded, Yielded
+from fastsampler._sources.blocks import Schema
+from fastsampler.dataset import Dataset
+
+ROWS_SAVED_AT_ONCE = 128  # since ragged ones may be photographs
 
 
 class Stream(BaseDataset):
@@ -46,6 +52,58 @@ class Stream(BaseDataset):
         order = Yielded(_maker("make_chunks", make_chunks), chunked=True, ragged=fields)
         return cls._of(None, order, f"Stream.from_chunks({_arguments(make_chunks, ragged)})")
 
+    @classmethod
+    def from_shards(
+        cls,
+        shards: Iterable[Any],
+        read: Callable[[Any], Iterable[Any]],
+        *,
+        seed: int | None = None,
+        ragged: Sequence[Any] = (),
+    ) -> Self:
+        """The rows of many files, one file after another. Follow it with `shuffle` to mix them.
+
+        Parameters
+        ----------
+        shards
+            Their paths, or whatever else `read` takes, in an order that is the same on every run.
+        read
+            `read(shard)` yields blocks of rows, as for `from_chunks`, or returns one block.
+        seed
+            With one, the order of the shards is drawn anew for each epoch and each pass.
+        ragged
+            The positions or keys of the fields whose rows differ in shape.
+
+        >>> rows = Stream.from_shards([0, 10], lambda first: [[first, first + 1]])
+        >>> rows.batch(4).next_batch().tolist()
+        [0, 1, 10, 11]
+        """
+        if isinstance(shards, str | bytes | Set) or not np.iterable(shards):
+            raise TypeError(checks.refusal("shards", "a list, which has a fixed order", shards))
+        if not (listed := tuple(shards)):
+            raise ValueError(checks.refusal("shards", "a list of at least one", shards))
+        seed, fields = None if seed is None else checks.seed(seed), checks.fields("ragged", ragged)
+        order = Sharded(listed, checks.function("read", read), seed, fields)
+        options = checks.arguments_text(checks.name_of(read), seed=seed, ragged=ragged or None)
+        return cls._of(None, order, f"Stream.from_shards({len(listed)} shards, {options})")
+
+    def save(self, folder: str | os.PathLike[str]) -> Dataset:
+        """Write the rows once, and return them as a Dataset. See `Dataset.save`."""
+        from fastsampler._formats import saving
+
+        if not all(
+            isinstance(order, Yielded | Sharded | Filtered) and order.seed is None
+            for order in self._order.walk()
+        ):
+            raise ValueError(
+                f"save needs rows that are not yet shuffled, repeated or mixed, got {self}. "
+                "Save first, then order them."
+            )
+        path, cursor = saving.checked_folder(folder), self._order.open(Schema(), ())
+        blocks = (block.chunk for block in read_chunks(cursor, 0, ROWS_SAVED_AT_ONCE))
+        saving.save(blocks, path, rows=None, categories={})
+        return Dataset.load(path)
+
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
         """The rows for which `predicate` holds, asked anew each epoch.
 
@@ -78,7 +136,7 @@ class Stream(BaseDataset):
     def _without_lengths(self, action: str) -> ValueError:
         return ValueError(
             f"{action} needs a Dataset, whose lengths are known beforehand, got {self}. Use "
-            "batch(size).pad_sequences(fill), or keep the rows in Dataset(Ragged.from_rows(rows))."
+            "batch(size).pad_sequences(fill), or make them a Dataset with save(folder)."
         )
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:

@@ -194,3 +194,27 @@ if __name__ == "__main__":
     records["second augment"] = record_second_augment()
     lines = [f"{json.dumps(name)}: {json.dumps(value)}" for name, value in records.items()]
     print("{\n" + ",\n".join(lines) + "\n}")
+
+
+def saved_rows():
+    """What `released/saved-format-1` holds: a field of each kind."""
+    import scipy.sparse
+
+    rows = fs.Dataset(
+        {
+            "array": np.arange(6, dtype=np.float32).reshape(3, 2),
+            "label": np.array([1, 0, 1], np.int64),
+            "sequences": (
+                fs.Ragged(np.arange(4, dtype=np.uint16), [0, 3, 3, 4]),
+                fs.Ragged(np.arange(6.0).reshape(3, 2), [0, 1, 3, 3]),
+            ),
+            "photos": [np.full((n, 4 - n, 3), n, np.uint8) for n in (1, 2, 3)],
+            "text": np.array(["", "né", "猫"], object),
+            7: np.array([b"\0", b"", b"ab"], object),
+            "json": np.array([{"a": [1]}, None, 2.5], object),
+            "words": fs.Ragged(np.array(["a", "b", "c"], object), [0, 2, 2, 3]),
+            "sparse": scipy.sparse.csr_array(np.eye(3, 4, 1)),
+        }
+    )
+    rows._table.sources.leaves[1].categories = ("cat", "dog")
+    return rows

@@ -32,6 +32,12 @@ ORDERS = {
     "mix": lambda: fs.mix([R(900)[i::3][: 99 * i + 9].shuffle(seed=0) for i in range(3)], seed=0),
     "split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0)[0],
     "stratified split": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0, stratify=WEIGHTS)[0],
+    "chunks": lambda: R(9001).shuffle_chunks(300, seed=0, chunk_size=50),
+    "chunks of a split": lambda: (
+        R(9001).split([0.7, 0.3], seed=0)[0].shuffle_chunks(5000, seed=0, chunk_size=3)
+    ),
+    "shards": lambda: fs.Stream.from_shards(range(300), lambda n: [[n]], seed=0),
+    "split by groups": lambda: R(3000).split([0.1, 0.6, 0.3], seed=0, groups=WEIGHTS)[0],
     "schedule": lambda: fs.mix(
         [R(99).repeat(), R(999)[99:].repeat()], {0: [1, 0], 2: [1, 3], 5000: [2, 1]}, seed=0
     ),

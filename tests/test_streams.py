@@ -234,3 +234,45 @@ def test_the_sources_of_a_mix_must_start_in_one_type_whichever_is_drawn_first():
     for epoch in range(4):
         with pytest.raises(ValueError, match="must keep the type"):
             list(mixed.batch(4).epoch(epoch))
+
+
+def halves(first):
+    yield np.arange(first, first + 2)
+    yield np.arange(first + 2, first + 4)
+
+
+def test_shards_come_in_order_without_a_seed_and_may_be_one_block_each():
+    for read in (halves, lambda first: np.arange(first, first + 4)):
+        assert flat(fs.Stream.from_shards([8, 0], read).batch(3)) == [8, 9, 10, 11, 0, 1, 2, 3]
+    pairs = fs.Stream.from_shards([0], lambda _: (np.eye(2), [5, 6]))
+    assert lists(pairs.batch(2)) == [([[1, 0], [0, 1]], [5, 6])]
+
+
+def test_a_seed_orders_the_shards_anew_for_each_epoch_and_pass_and_resumes_exactly():
+    def sampler(seed=0):
+        shards = fs.Stream.from_shards(range(0, 40, 4), halves, seed=seed)
+        return shards.repeat(2).shuffle(1, seed=0).batch(8)
+
+    epochs = [flat(sampler().epoch(epoch)) for epoch in range(3)]
+    passes = [tuple(epoch[at : at + 40]) for epoch in epochs for at in (0, 40)]
+    assert len(set(passes)) == 6
+    assert all(sorted(each) == list(range(40)) and each[1] == each[0] + 1 for each in passes)
+    saved, resumed = sampler(), sampler()
+    saved.set_epoch(2, 6)
+    resumed.load_state_dict(saved.state_dict())
+    assert flat(resumed) == epochs[2][48:]
+    with pytest.raises(ValueError, match="seed is"):
+        sampler(seed=1).load_state_dict(saved.state_dict())
+
+
+def test_an_error_names_its_shard_after_the_earlier_batches():
+    sampler, got = fs.Stream.from_shards([0, "b.npy"], halves).batch(2), []
+    with pytest.raises(TypeError, match=r"while reading the shard 'b\.npy'"):
+        got.extend(sampler)
+    assert (len(got), sampler.position) == (2, (0, 2))
+
+
+@pytest.mark.parametrize("shards", ["a.npy", {"a", "b"}, [], 3])
+def test_shards_must_be_a_list(shards):
+    with pytest.raises((TypeError, ValueError), match="shards must be a list"):
+        fs.Stream.from_shards(shards, halves)

@@ -18,6 +18,8 @@ MODULES = {
     "transformers": ("transformers", "transformers"),
     "trl": ("trl", "trl"),
     "scipy": ("scipy.sparse", "scipy"),
+    "pyarrow": ("pyarrow", "pyarrow"),
+    "pillow": ("PIL", "pillow"),
     "h5py": ("h5py", "h5py"),
     "zarr": ("zarr", "zarr"),
 }

@@ -1,8 +1,6 @@
 """Rows that are not simply an array in memory."""
 
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +11,7 @@ from ..data import BATCH, Data, Pair, noise, with_ids
 from ..peers import numpy_rows, pytorch
 from ..workload import OURS, Batches, Faster, Smaller, Workload
 from .common import gathering, shuffled
+from .stores import WRITERS
 
 
 def _cut(pair: Pair, share: float) -> list[Pair]:
@@ -87,23 +86,9 @@ def items(data: Data) -> Workload:
     return Workload(contenders, [Faster(2, "torch DataLoader"), Faster(1)])
 
 
-def _in_h5py(array: np.ndarray, folder: Path) -> Any:
-    import h5py
-
-    with h5py.File(folder / "rows.h5", "w") as file:
-        file["rows"] = array
-    return h5py.File(folder / "rows.h5")["rows"]
-
-
-def _in_zarr(array: np.ndarray, folder: Path) -> Any:
-    import zarr
-
-    return zarr.create_array(folder, data=array, chunks=(512, *array.shape[1:]))
-
-
 def on_disk(library: str, rows: int, data: Data) -> Workload:
     array = data.mnist[0][:rows]
-    store = partial({"h5py": _in_h5py, "zarr": _in_zarr}[library], array)
+    store = partial(WRITERS[library], array)
 
     def by_hand() -> Batches:
         source = store(data.new_folder())

@@ -1,9 +1,10 @@
 """The containers of other libraries: telling them apart, and reading their columns.
 
-None is imported here. If a library was never imported, nothing is of its classes.
+None is imported to tell. If a library was never imported, nothing is of its classes.
 """
 
 import functools
+import importlib
 import sys
 from typing import Any
 
@@ -21,6 +22,7 @@ _COLUMNS = (
     "pyarrow.ChunkedArray",
     "datasets.Column",
 )
+_EXTRAS = {"pyarrow": "tables", "pillow": "images"}
 _FRAMES = ("pandas.DataFrame", "polars.DataFrame", "pyarrow.Table", "pyarrow.RecordBatch")
 
 
@@ -33,6 +35,17 @@ def _is_subclass(kind: type, classes: tuple[str, ...]) -> bool:
 def is_instance(value: object, *classes: str) -> bool:
     """`isinstance` for classes given by name, such as "torch.Tensor"."""
     return _is_subclass(type(value), classes)  # type: ignore[arg-type]
+
+
+def imported(module: str, package: str, purpose: str) -> Any:
+    """An optional dependency, at its first use."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        extra = f', or pip install "fastsampler[{_EXTRAS[package]}]"' if package in _EXTRAS else ""
+        raise ImportError(
+            f"{purpose} needs {package}. Run pip install {package}{extra}."
+        ) from error
 
 
 def is_column(value: object) -> bool:

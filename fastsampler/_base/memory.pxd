@@ -34,3 +34,14 @@ cdef int release_large_spares() except -1
 
 cdef inline int64_t* int64_data(cnp.ndarray array) noexcept:
     return <int64_t*>cnp.PyArray_DATA(array)
+
+
+cdef inline Py_ssize_t last_not_above(
+    const int64_t* ascending, Py_ssize_t count, int64_t value
+) noexcept:
+    """Where the last of `count` numbers stands that is at most `value`, as the first must be."""
+    cdef Py_ssize_t at = 0
+    while count > 1:
+        at += count // 2 if ascending[at + count // 2] <= value else 0
+        count -= count // 2
+    return at

@@ -48,6 +48,10 @@ cdef class Pool:
         while self.spare_count:
             remove_spare(self, 0)
 
+    def empty(self, Py_ssize_t count):
+        """`allocate`, for Python."""
+        return self.allocate(max(count, 0))
+
     cdef cnp.ndarray allocate(self, Py_ssize_t count):
         if count > self.max_rows:
             raise too_large(self, count)

@@ -8,6 +8,7 @@ from fastsampler._base.trees import Path
 from fastsampler._batching.planners import Planner
 from fastsampler._core import Cursor
 from fastsampler._orders.order import Order
+from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import Padding
 
@@ -45,6 +46,10 @@ class Batcher(ABC):
     def before_padding(self, padding: Padding) -> "Batcher":
         """The batcher that allows for this padding of its batches."""
         return self
+
+    def open_order(self, order: Order, schema: Schema, pairs: bool) -> Cursor:
+        """With `pairs`, a stage blends neighbouring rows, which should therefore be unrelated."""
+        return order.open(schema, ())
 
     @abstractmethod
     def extent(self, order: Order) -> Extent:

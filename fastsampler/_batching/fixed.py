@@ -6,7 +6,9 @@ from fastsampler._base import checks
 from fastsampler._batching import planners
 from fastsampler._batching.batcher import Batcher, Extent, Ranks
 from fastsampler._core import Cursor
+from fastsampler._orders.chunk_cursors import ByLaneCursor
 from fastsampler._orders.order import Order
+from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
 
 Remainder = Literal["keep", "drop", "even", "pad"]
@@ -46,6 +48,18 @@ class FixedSize(Batcher):
                 f'remainder="{self.remainder}" could leave one of {world_size} ranks an empty '
                 f"batch: {rows} rows, global batch size {self.size}. Use {names}."
             )
+
+    def open_order(self, order: Order, schema: Schema, pairs: bool) -> Cursor:
+        # Each batch is laid out lane by lane, so that a rank's share needs only its lanes' chunks.
+        bits = min(order.lanes.bit_length(), 62 - schema.index_bits)
+        if order.lanes < 2 or bits < 1:
+            return order.open(schema, ())
+        tagged = Schema(schema.index_bits + bits)
+        tagged.lane_bits, tagged.lanes_together = bits, 2 if pairs else 1
+        size, larger = self.size, 0
+        if self.remainder == "even" and order.length:
+            size, larger = divmod(order.length, -(-order.length // self.size))
+        return ByLaneCursor(schema, order.open(tagged, ()), size, larger)
 
     def open(
         self, order: Order, cursor: Cursor, selection: Reader | None, ranks: Ranks, whole: bool

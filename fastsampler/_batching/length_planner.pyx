@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 from fastsampler._base.backend cimport kernels
 from fastsampler._base.kernels cimport FS_CIPHER_ROUNDS, fs_cipher, fs_fold, fs_set_cipher
-from fastsampler._base.memory cimport int64_data
+from fastsampler._base.memory cimport int64_data, last_not_above
 from fastsampler._batching.planners cimport Planner
 from fastsampler._core cimport Cursor
 from fastsampler._sources.blocks cimport Block
@@ -58,10 +58,7 @@ cdef class LengthPlanner(Planner):
     cdef void deal(self, int64_t* out, int64_t first, Py_ssize_t count, uint64_t epoch) noexcept:
         """The rows that this epoch deals to `count` slots of one class, from `first` on."""
         cdef int64_t* starts = int64_data(self.class_starts)
-        cdef Py_ssize_t left = cnp.PyArray_DIM(self.class_starts, 0)
-        while left > 1:
-            starts += left // 2 if starts[left // 2] <= first else 0
-            left -= left // 2
+        starts += last_not_above(starts, self.class_starts.shape[0], first)
         cdef fs_cipher cipher
         if self.deals:
             key = fs_fold(fs_fold(self.key, epoch), starts[0])

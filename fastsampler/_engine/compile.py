@@ -1,7 +1,7 @@
 """From a pipeline to something that runs: fusing transforms, and choosing how to work ahead."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from fastsampler._base.trees import Tree
@@ -9,14 +9,16 @@ from fastsampler._batching.batcher import Ranks
 from fastsampler._batching.planners import EpochPlanner, Planner, ZipPlanner
 from fastsampler._engine import guards, processors, widening, zipping
 from fastsampler._engine import ranks as process_ranks
-from fastsampler._engine.batch_queue import BatchQueue
+from fastsampler._engine.batch_queue import IDLE_SECONDS, BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
 from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline, Prefetch
+from fastsampler._engine.read_ahead import MemberCache, ReadAheadPlanner
+from fastsampler._engine.thread_pool import ThreadPool
 from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.source import Sources, open_all, row_bytes
-from fastsampler._transforms.transform import Transform
+from fastsampler._transforms.transform import Reach, Transform
 
 DEFAULT_THREADS = 4
 DEFAULT_BYTES_AHEAD = 1 << 26
@@ -29,6 +31,7 @@ class CompiledPipeline:
 
     _reader: Reader | None = None
     _found_ranks: Ranks | None = None
+    _caches: Sequence[MemberCache] = ()
     on_loop: Callable[[int], None] | None = None  # hears the epoch of each loop as it starts
 
     def __init__(self, pipeline: Pipeline, text: str) -> None:
@@ -73,6 +76,11 @@ class CompiledPipeline:
     def check_abandoned(self, ranks: Ranks) -> None:
         guards.check_abandoned(self.pipeline, ranks[1])
 
+    def rest(self) -> None:
+        """After a loop. The next one starts on other chunks, unless it goes on from here."""
+        for _, opened in () if self.carries_on or self.endless else self._caches:
+            opened.cache.clear()
+
     def loader(self, ranks: Ranks, works_ahead: bool) -> Loader:
         """Something that makes the batch at any epoch and step, for one loop at a time."""
         reader, planner = (
@@ -86,7 +94,8 @@ class CompiledPipeline:
     def _compile(self) -> Reader:
         """Fuse the first transforms into the sources, and part the rest at `prefetch`."""
         prefetch = self.pipeline.prefetch
-        sources, transforms = _fused(self.pipeline, shared=self.pipeline.ranks is not None)
+        caches: list[MemberCache] = []
+        sources, transforms = _fused(self.pipeline, self.pipeline.ranks is not None, caches)
         after = len(self.pipeline.transforms) - prefetch.transforms if prefetch else len(transforms)
         ahead = max(0, len(transforms) - after)
         if prefetch and ahead < len(transforms) and transforms[ahead].runs_ahead:
@@ -98,6 +107,7 @@ class CompiledPipeline:
         if prefetch:  # a number of threads that was asked for is always used
             self._gauge = CostGauge(0 if prefetch.threads else HAND_OVER_NANOSECONDS, True)
         self._schemas: dict[object, Schema] = {}
+        self._caches = caches
         self._sources, self._reader = sources, open_all(sources)
         return self._reader
 
@@ -108,7 +118,11 @@ class CompiledPipeline:
         share = processors.processor_share()
         batch_bytes = -(-self.pipeline.batcher.size // world_size) * row_bytes(self._sources)
         fitting = max(2, DEFAULT_BYTES_AHEAD // max(batch_bytes, 1))
+        if self._caches and not streamed:
+            planner = self._reading_ahead(planner, prefetch.threads, share)
         if not self._early and all(source.native for source in sources):
+            if self._caches and not prefetch.transforms and not self.pipeline.members:
+                return Loader(planner, reader, (), self._late)  # all that is left is a copy
             # The consumer works too while it waits, and more threads than processors only queue.
             spare = (processors.usable_processors() if prefetch.threads else share) - 1
             threads = min(prefetch.threads or DEFAULT_THREADS, max(spare, 1))
@@ -133,15 +147,33 @@ class CompiledPipeline:
         weakref.finalize(prefetcher, queue.close)
         return prefetcher
 
+    def _reading_ahead(self, planner: Planner, threads: int | None, share: int) -> Planner:
+        safe = all(opened.cache.thread_safe for _, opened in self._caches)
+        size = threads or (min(DEFAULT_THREADS, share) if safe else 1)
+        pool = ThreadPool(size, IDLE_SECONDS, skips_locks=threads is not None and threads > 1)
+        return ReadAheadPlanner(planner, self._caches, pool, self.pipeline.batcher.size)
 
-def _fused(pipeline: Pipeline, shared: bool) -> tuple[Sources, list[Transform]]:
+
+def _fused(
+    pipeline: Pipeline, shared: bool, caches: list[MemberCache], path: tuple[int, ...] = ()
+) -> tuple[Sources, list[Transform]]:
     """The sources with the first transforms fused into them, and the transforms that are left.
 
-    `shared` says whether ranks may share the batches.
+    `shared` says whether ranks may share the batches. The caches of stores are added to `caches`.
     """
-    sources, transforms = pipeline.sources(), list(pipeline.transforms)
+    table, transforms = pipeline.table, list(pipeline.transforms)
+    if table is not None:
+        in_order = pipeline.batcher.fixed_size or pipeline.batcher.remainder == "even"
+        span = pipeline.order.span() if in_order else None
+        stored, opened = table.cached_sources(span, pipeline.batcher.size)
+        caches += [(path, each) for each in opened]
+        if opened:
+            pipeline = pipeline._replace(table=table._replace(sources=stored))
+    sources = pipeline.sources()
     if pipeline.members is not None:
-        members = pipeline.members.map(lambda member: _fused(member, shared))
+        numbered = enumerate(pipeline.members.leaves)
+        fused_members = [_fused(member, shared, caches, (*path, at)) for at, member in numbered]
+        members = Tree(pipeline.members.structure, tuple(fused_members))
         sizes = [member.batcher.size for member in pipeline.members.leaves]
         sources = Tree.of(zipping.ZipSource(members.map(lambda each: each[0]), sizes))
         if any(left for _, left in members.leaves):
@@ -162,7 +194,9 @@ def _planner(pipeline: Pipeline, schemas: dict[object, Schema], ranks: Ranks) ->
         schema = schemas.setdefault(order, Schema(table.index_bits) if table else Schema())
         selection = table.selection.open() if table and not table.selection.is_identity else None
         whole = any([transform.reach for transform in pipeline.transforms])
-        planner = batcher.open(order, order.open(schema, ()), selection, ranks, whole)
+        pairs = any([transform.reach == Reach.PAIRS for transform in pipeline.transforms])
+        cursor = batcher.open_order(order, schema, pairs)
+        planner = batcher.open(order, cursor, selection, ranks, whole)
     for number, epochs in enumerate(pipeline.epochs):
         before = pipeline._replace(epochs=pipeline.epochs[:number])
         planner = EpochPlanner(planner, before.extent(), epochs)

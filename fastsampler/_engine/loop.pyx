@@ -140,6 +140,11 @@ cdef class Runner:
             self.compiled.on_loop(epoch)
         return 0
 
+    cdef int rest(self) except -1:
+        """After a loop, let large memory go."""
+        self.compiled.rest()
+        return release_large_spares()
+
     cdef inline Loader lend(self):
         cdef Loader loader
         with cython.critical_section(self):
@@ -276,7 +281,7 @@ cdef class Loop:
                 if self.runner.keeps_loader:
                     self.runner.loader = loader
                 loader = None
-                release_large_spares()
+                self.runner.rest()
             except BaseException:  # Ctrl-C: the batch was not handed out
                 self.step, self.finished = self.step - (plan is not None), False
                 raise
@@ -302,4 +307,4 @@ cdef class Loop:
             finally:
                 runner.tracker.release()
         loader = None
-        release_large_spares()
+        runner.rest()

@@ -24,6 +24,7 @@ class Order(ABC):
     streamed = False  # whether the rows travel with their indices
     passes = 0  # if an epoch is so many whole passes over the rows
     buffered = 0  # how many rows it holds back
+    lanes = 0  # the most that any `shuffle_chunks` in it has
     by_chance = False  # whether chance decides how long an epoch is
     table: Table | None = None  # if it gathers rows itself
     seed: int | None = None
@@ -40,6 +41,10 @@ class Order(ABC):
         """The most rows that it reads of an order inside it to give so many, if there is a most."""
         return rows + self.buffered
 
+    def span(self) -> int | None:
+        """How far apart the rows may lie that it gives at about one time; None for any distance."""
+        return None
+
     def describe(self) -> str:
         parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))
         return f"{self.kind}({', '.join(parts)})"
@@ -54,6 +59,7 @@ class Order(ABC):
     def wrap(self, inner: "Order") -> None:
         self.inners, self.length, self.endless = (inner,), inner.length, inner.endless
         self.streamed, self.passes, self.by_chance = inner.streamed, inner.passes, inner.by_chance
+        self.lanes = inner.lanes
 
     def key(self, mix_path: MixPath) -> int:
         assert self.seed is not None

@@ -6,6 +6,8 @@ from fastsampler._core import BufferCursor, Cursor, InOrderCursor, PermutationCu
 from fastsampler._orders.order import MixPath, Order, within_limit
 from fastsampler._sources.blocks import Schema
 
+BUFFERS_SPANNED = 12  # fewer than one row in 100,000 stays in a buffer for longer
+
 
 class InOrder(Order):
     kind, passes = "rows", 1
@@ -19,6 +21,9 @@ class InOrder(Order):
 
     def settings(self) -> list[object]:
         return [self.length]
+
+    def span(self) -> int:
+        return 0
 
 
 class Permutation(Order):
@@ -51,6 +56,10 @@ class Buffer(Order):
     def settings(self) -> list[object]:
         return [self.buffered] if self.varies else [self.buffered, "once"]
 
+    def span(self) -> int | None:
+        inner = self.inners[0].span()
+        return None if inner is None else inner + BUFFERS_SPANNED * self.buffered
+
 
 class Repeat(Order):
     kind = "repeat"
@@ -72,8 +81,15 @@ class Repeat(Order):
     def settings(self) -> list[object]:
         return [self.count]
 
+    def span(self) -> int | None:
+        return self.inners[0].span()
+
+
+def permutation(length: int, key: int, epoch: int = 0) -> Indices:
+    rows = InOrderCursor(Schema(), length)
+    return PermutationCursor(rows, key, reshuffle=True, passes=1).indices(epoch)
+
 
 def split_order(length: int, seed: int) -> Indices:
-    """The random order in which `Dataset.split` deals rows."""
-    rows = InOrderCursor(Schema(), length)
-    return PermutationCursor(rows, stage_key(seed, "split"), reshuffle=False, passes=1).indices(0)
+    """The random order in which `Dataset.split` deals rows, or groups."""
+    return permutation(length, stage_key(seed, "split"))

@@ -13,7 +13,7 @@ from fastsampler._sources.blocks cimport Block, Schema, checked_chunk
 
 import numpy as np
 
-from fastsampler._sources.chunks import as_chunk
+from fastsampler._sources.yielded import as_chunk
 
 cnp.import_array()
 

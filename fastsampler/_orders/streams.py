@@ -2,14 +2,16 @@
 
 import functools
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import FunctionType
 from typing import Any
 
 from fastsampler._base import checks, conversion, libraries
+from fastsampler._base.ragged import Ragged
 from fastsampler._base.trees import each_row, take_rows
 from fastsampler._core import Cursor
 from fastsampler._orders.order import MixPath, Order
+from fastsampler._orders.shuffles import permutation
 from fastsampler._orders.stream_cursors import ChunkCursor, IndexedChunk, RowCursor, read_chunks
 from fastsampler._sources import predicates, source
 from fastsampler._sources.blocks import Schema
@@ -84,6 +86,46 @@ class Yielded(Order):
         for predicate in self.filters:
             rows = _passing(predicate, rows)
         return rows
+
+
+class Sharded(Order):
+    """The blocks of rows that a user's function reads from each shard in turn."""
+
+    kind, streamed = "shards", True
+
+    def __init__(
+        self,
+        shards: Sequence[Any],
+        read: Callable[[Any], Any],
+        seed: int | None,
+        ragged: tuple[Any, ...],
+    ) -> None:
+        self.shards, self.read, self.ragged = shards, read, ragged
+        self.seed, self.varies = seed, seed is not None
+
+    def open(self, schema: Schema, mix_path: MixPath) -> Cursor:
+        schema.declare_ragged(self.ragged)
+        check = _freshness.setdefault(self, _FreshnessCheck("read"))
+        key = None if self.seed is None else self.key(mix_path)
+        return ChunkCursor(schema, functools.partial(self._blocks, key), check.at_end)
+
+    def settings(self) -> list[object]:
+        return [len(self.shards)]
+
+    def _blocks(self, key: int | None, epoch: int) -> Iterator[Any]:
+        count = len(self.shards)
+        for number in range(count) if key is None else permutation(count, key, epoch).tolist():
+            try:
+                blocks = self.read(self.shards[number])
+                yield from [blocks] if _is_one_block(blocks) else blocks
+            except Exception as error:
+                error.add_note(f"while reading the shard {self.shards[number]!r:.300}")
+                raise
+
+
+def _is_one_block(value: object) -> bool:
+    """A loop over such a thing would take its rows, its fields or their names for blocks."""
+    return isinstance(value, tuple | Mapping | Ragged) or hasattr(value, "shape")
 
 
 def _passing(predicate: Callable[..., Any], rows: Iterable[Any]) -> Iterator[Any]:
@@ -163,6 +205,6 @@ class Gathered(Order):
         return [self.table.fingerprint()]
 
     def _chunks(self, inner: Cursor, epoch: int) -> Iterator[IndexedChunk]:
-        read = self.table.open()
+        read = self.table.open(self.inners[0].span())
         for block in read_chunks(inner, epoch, self.table.block_rows()):
             yield IndexedChunk(block.indices, read(block.indices % checks.MAX_ROWS))

@@ -58,7 +58,7 @@ class Mix(Order):
     ) -> None:
         self.inners, self.schedule, self.seed, self.stop = tuple(inners), schedule, seed, stop
         self.sizes = sizes
-        self.streamed = inners[0].streamed
+        self.streamed, self.lanes = inners[0].streamed, max(inner.lanes for inner in inners)
         drawn = [inner for inner, weight in zip(inners, schedule[0], strict=True) if weight]
         self.endless = (any if stop == "all" else all)(inner.endless for inner in drawn)
         self.by_chance = stop == "first" or any(inner.by_chance for inner in drawn)

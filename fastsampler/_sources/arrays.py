@@ -50,9 +50,11 @@ class ArraySource(Source):
         if not window and not dtype.hasobject:
             self.join_key = dtype, array.strides[1:]
             self.in_place = self.native and stays_readable
+            self.on_disk = held[0].file is not None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ArraySource, (self.held, self.window, self.listed)
+        labels = {"added": self.added, "categories": self.categories}
+        return ArraySource, (self.held, self.window, self.listed), labels
 
     def open(self) -> Reader:
         arrays, checks, in_tensors = [], [], False

@@ -5,7 +5,8 @@ from fastsampler._base.memory cimport Pool
 
 
 cdef class Schema:
-    cdef int index_bits
+    cdef readonly int index_bits
+    cdef public int lane_bits, lanes_together
     cdef Pool index_pool
     cdef object structure
     cdef list names  # the path and name of each field

@@ -7,6 +7,9 @@ from fastsampler._base.trees import Tree
 @final
 class Schema:
     columns: FrameColumns
+    index_bits: int
+    lane_bits: int
+    lanes_together: int
     ragged: tuple[Any, ...]
     def __new__(
         cls, index_bits: int = 62, columns: FrameColumns | None = None, ragged: tuple[Any, ...] = ()

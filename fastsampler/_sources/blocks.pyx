@@ -35,10 +35,14 @@ cdef class Schema:
 
     An index fills the low `index_bits` of its word. The bits above hold the row's pass over the
     data, less the epoch, so they are zero unless an epoch has several passes.
+
+    Where batches are laid out by the lanes of `shuffle_chunks`, the top `lane_bits` of an index say
+    where in its batch the row belongs. So many `lanes_together` are interleaved there.
     """
 
     def __cinit__(self, int index_bits=62, dict columns=None, tuple ragged=()):
         self.index_bits, self.index_pool = index_bits, Pool(INDEX_SPEC)
+        self.lanes_together = 1
         self.columns, self.ragged = {} if columns is None else columns, ragged
 
     def declare_ragged(self, tuple fields):

@@ -2,25 +2,26 @@
 
 import functools
 import itertools
-import sys
-from collections.abc import Iterator, Sequence
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from fastsampler._base.casting import is_real
-from fastsampler._base.libraries import is_instance
-from fastsampler._base.ragged import Ragged, joined_rows
+from fastsampler._base.ragged import joined_rows
 from fastsampler._base.rope import Rope
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._base.tree_walk import leaves_like, unflatten
 from fastsampler._base.trees import Tree, field_name
 from fastsampler._sources import ragged
 from fastsampler._sources import source as sources
+from fastsampler._sources.decoded import DecodedSource
 from fastsampler._sources.items import RowSource, Stacker
+from fastsampler._sources.pieces import by_part, end_to_end, interleaved
 from fastsampler._sources.readers import PythonReader, Reader
 from fastsampler._sources.sequence_array import SequenceArray
-from fastsampler._sources.source import RowIterator, Source, Sources
+from fastsampler._sources.source import RowIterator, SliceReader, Source, Sources
 
 
 def joined(parts: Sequence[Sources]) -> Sources:
@@ -29,7 +30,17 @@ def joined(parts: Sequence[Sources]) -> Sources:
     if any(map(sources.is_nested, parts)):
         return Tree.of(RowConcatSource(parts))
     fields = zip(parts[0].paths(), _by_field([part.nested() for part in parts]), strict=True)
-    return Tree(parts[0].structure, tuple([ConcatSource(field_name(at), f) for at, f in fields]))
+    return Tree(parts[0].structure, tuple([joined_field(field_name(at), f) for at, f in fields]))
+
+
+def joined_field(name: str, parts: Sequence[Source]) -> Source:
+    """Text and pictures are joined as they are stored, and then decoded all together."""
+    first, decoded = parts[0], [part for part in parts if isinstance(part, DecodedSource)]
+    if len(parts) == 1:
+        return first
+    if len(decoded) == len(parts) and all(p.decoder == decoded[0].decoder for p in decoded):
+        return DecodedSource(ConcatSource(name, [p.inner for p in decoded]), decoded[0].decoder)
+    return ConcatSource(name, parts)
 
 
 def _by_field(parts: Sequence[object]) -> list[tuple[Any, ...]]:
@@ -77,17 +88,20 @@ def _common_shape(
     return shape if None in one[1:] + other[1:] or None not in shape[1:] else None
 
 
+def _common_categories(name: str, parts: Sequence[Source]) -> tuple[Any, ...] | None:
+    known = [part.categories for part in parts if part.categories is not None]
+    for other in known:
+        if other != known[0]:
+            raise ValueError(
+                f"{name} must have codes of the same categories in all datasets, got "
+                f"{reprlib.repr(list(known[0]))} and {reprlib.repr(list(other))}. Give them all "
+                "one list, with `categories=` or `classes=`."
+            )
+    return known[0] if known else None
+
+
 def _starts(lengths: Sequence[int]) -> Indices:
     return np.array([0, *itertools.accumulate(lengths)])
-
-
-def _by_part(starts: Indices, rows: Indices) -> Iterator[tuple[int, Indices]]:
-    """Each part that holds some of `rows`, and where those stand among them."""
-    owners = starts.searchsorted(rows, "right") - 1
-    grouped = owners.argsort(kind="stable")
-    cuts = np.flatnonzero(np.diff(owners[grouped])) + 1
-    for start, stop in itertools.pairwise([0, *cuts.tolist(), len(rows)]):
-        yield int(owners[grouped[start]]), grouped[start:stop]
 
 
 class ConcatSource(Source):
@@ -98,6 +112,7 @@ class ConcatSource(Source):
         self.batch_type, self.added = parts[0].batch_type, parts[0].added
         if self.spec.dtype is None and len(types := {part.batch_type for part in parts}) > 1:
             raise ValueError(f"{name} must have one type in all datasets, got {sorted(types)[:2]}")
+        self.name, self.categories = name, _common_categories(name, parts)
         self.listed = all(part.listed for part in parts)
         parts = [part for part in parts if part.length] or parts[:1]
         self.parts: Rope[Source] = Rope(
@@ -105,6 +120,9 @@ class ConcatSource(Source):
         )
         self.length = sum(part.length for part in parts)
         self.thread_safe = all(part.thread_safe for part in parts)
+        self.on_disk = all(part.on_disk for part in parts)
+        self.chunked = all(part.chunked for part in parts)
+        self.picks_rows = all(part.picks_rows for part in parts)
         if all(part.join_key == parts[0].join_key and part.spec == self.spec for part in parts):
             self.join_key = parts[0].join_key
         self.native = self.join_key is not None and all(part.native for part in parts)
@@ -141,6 +159,57 @@ class ConcatSource(Source):
         arrays = self.sequences() if self.spec.is_sequence else None
         return ragged.lengths_in(arrays, rows) if arrays else super().row_lengths(rows)
 
+    def chunk_bounds(self) -> Indices:
+        bounds = [np.array([self.length])]
+        for part, start in self._with_starts():
+            own = part.chunk_bounds()
+            bounds.append(np.array([start]) if own is None else own + start)
+        return np.unique(np.concatenate(bounds))
+
+    def with_stores(self, replace: Callable[[Source, int], Source], first_row: int) -> Source:
+        if self.on_disk and (whole := replace(self, first_row)) is not self:
+            return whole
+        if self.native or (self.on_disk and self.chunked):  # its parts would fare no better
+            return self
+        parts = [part.with_stores(replace, first_row + at) for part, at in self._with_starts()]
+        return self if parts == list(self.parts.items()) else ConcatSource(self.name, parts)
+
+    def where(self, row: int) -> str:
+        part, start = [each for each in self._with_starts() if each[1] <= row][-1]
+        return part.where(row - start) if part.chunked else super().where(row)
+
+    def _with_starts(self) -> list[tuple[Source, int]]:
+        parts = self.parts.items()
+        return list(zip(parts, _starts([part.length for part in parts]).tolist(), strict=False))
+
+    def open_slices(self) -> SliceReader:
+        parts, anywhere = self.parts.items(), functools.cache(super().open_slices)
+        starts = _starts([part.length for part in parts])
+        slices = functools.cache(lambda number: parts[number].open_slices())
+
+        def read(start: int, stop: int, shared: dict[Any, Any] | None) -> Any:
+            if not self.chunked:
+                return anywhere()(start, stop, shared)
+            pieces = []
+            for part in range(starts.searchsorted(start, "right") - 1, starts.searchsorted(stop)):
+                first, last = starts[part : part + 2].tolist()
+                piece = slices(part)(max(start, first) - first, min(stop, last) - first, shared)
+                pieces.append(self._conformed(piece, parts[part]))
+            return end_to_end(pieces)
+
+        return read
+
+    def _conformed(self, piece: Any, part: Source) -> Any:
+        """Some rows of a part, in the type of the whole."""
+        spec = self.spec
+        if spec.dtype is None or (part.spec, piece.dtype) == (spec, spec.dtype):
+            return piece
+        if not spec.is_ragged:
+            return piece.astype(spec.dtype, casting="safe")
+        return joined_rows(
+            list(piece), self.name, spec.dtype, len(spec.shape), not spec.is_sequence
+        )
+
     def windows(self, length: int, step: int) -> Source | None:
         parts = self.parts.items()
         return None if self.join_key is None else parts[0].joined(parts).windows(length, step)
@@ -155,18 +224,12 @@ class ConcatSource(Source):
         reader = functools.cache(lambda number: parts[number].open())
 
         def read(rows: Indices) -> Any:
-            groups = list(_by_part(starts, rows)) if len(rows) else [(0, rows)]
-            pieces = [reader(part).take(rows[at] - starts[part]) for part, at in groups]
-            back = np.empty(len(rows), np.intp)
-            back[np.concatenate([at for _, at in groups])] = np.arange(len(rows))
-            if self.spec.dtype is None:
-                return _stacked_field(pieces)[back]
-            if self.spec.is_ragged:
-                listed = [row for piece in pieces for row in piece]
-                listed = [listed[at] for at in back.tolist()]
-                rank, flat = len(self.spec.shape), not self.spec.is_sequence
-                return joined_rows(listed, "a field", self.spec.dtype, rank, flat)
-            return np.concatenate(pieces, dtype=self.spec.dtype, casting="safe").take(back, axis=0)
+            groups = by_part(starts, rows)
+            pieces = [
+                self._conformed(reader(part).take(rows[at] - starts[part]), parts[part])
+                for part, at in groups
+            ]
+            return interleaved(pieces, [at for _, at in groups])
 
         return PythonReader(read)
 
@@ -195,7 +258,7 @@ class RowConcatSource(RowSource):
 
         def rows_at(rows: Indices) -> Iterator[Any]:
             iterators = np.empty(len(rows), object)
-            for part, at in _by_part(starts, rows):
+            for part, at in by_part(starts, rows) if len(rows) else ():
                 iterators[at] = opened(part)(rows[at] - starts[part])
             return map(next, iterators)
 
@@ -204,18 +267,4 @@ class RowConcatSource(RowSource):
 
 def stacked(batches: Sequence[object]) -> Any:
     """Batches of one structure and type, end to end."""
-    return unflatten(Tree.of(batches[0]).structure, map(_stacked_field, _by_field(batches)))
-
-
-def _stacked_field(fields: Sequence[Any]) -> Any:
-    if isinstance(fields[0], Ragged):
-        return joined_rows([row for field in fields for row in field], "a field")
-    if len(types := {(type(f).__name__, str(f.dtype), tuple(f.shape[1:])) for f in fields}) > 1:
-        raise ValueError(f"a field must have one type in all datasets, got {sorted(types)[:2]}")
-    if is_instance(fields[0], "torch.Tensor"):
-        return sys.modules["torch"].cat(fields)
-    if is_instance(fields[0], "numpy.ma.MaskedArray"):
-        return sys.modules["numpy.ma"].concatenate(fields)
-    if hasattr(fields[0], "tocsr"):
-        return sys.modules["scipy.sparse"].vstack(fields, format="csr")
-    return np.concatenate(fields)
+    return unflatten(Tree.of(batches[0]).structure, map(end_to_end, _by_field(batches)))

@@ -52,7 +52,7 @@ def items_table(
     if libraries.is_frame(items):
         raise TypeError(
             f"items must give a row for items[i], got a {type(items).__name__}, which is a table "
-            "of columns. Give each as a field: Dataset({name: table[name] for name in names})."
+            "of columns. Use Dataset.from_table."
         )
     if collate is not None and ragged:
         raise ValueError(
@@ -75,8 +75,8 @@ def as_source(data: Any, name: str) -> Source:
         return arrays.RangeSource(data)
     if is_instance(data, "pyarrow.Table", "pyarrow.RecordBatch", "datasets.Dataset"):
         raise TypeError(
-            f"{name} must be an array, got a {type(data).__name__} of named columns. Give each "
-            "as a field: Dataset({name: table[name] for name in table.column_names})."
+            f"{name} must be an array, got a {type(data).__name__} of named columns. "
+            "Use Dataset.from_table."
         )
     if isinstance(data, Ragged):
         return RaggedSource(data)

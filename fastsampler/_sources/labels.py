@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastsampler._base.conversion import as_array
-from fastsampler._base.specs import Array
+from fastsampler._base.specs import Array, Indices
 
 
 def classes(labels: Any, name: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
@@ -25,6 +25,16 @@ def classes(labels: Any, name: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]
         array = _numbered(array.tolist(), name)
     _, numbers, counts = np.unique(array, return_inverse=True, return_counts=True)
     return numbers, counts
+
+
+def group_numbers(groups: Any, length: int) -> Indices:
+    """Each row's group, numbered as they first appear, so that their names cannot matter."""
+    numbers, sizes = classes(groups, "groups")
+    if len(numbers) != length:
+        raise ValueError(f"groups must have {length} labels, one a row, got {len(numbers)}")
+    firsts = np.full(len(sizes), length)
+    np.minimum.at(firsts, numbers, np.arange(length))
+    return firsts.argsort().argsort().astype(np.int64)[numbers]
 
 
 def _is_one_hot(array: Array) -> bool:

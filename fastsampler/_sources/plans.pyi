@@ -1,5 +1,7 @@
 from typing import Any, final
 
+from fastsampler._base.specs import Indices
+
 @final
 class Plan:
     step: int
@@ -13,4 +15,5 @@ class Plan:
     real_rows: int
     def in_whole_pairs(self) -> Plan: ...
     def slice_of(self, wider: Plan) -> slice: ...
+    def rows(self) -> Indices: ...
     def places(self) -> list[int]: ...

@@ -54,6 +54,11 @@ cdef class Plan:
         """How many rows the global batch has, less any padding."""
         return self.share.real
 
+    def rows(self):
+        """A copy of the numbers of its rows."""
+        cdef Py_ssize_t at = self.share.rows - int64_data(self.planned.rows)
+        return self.planned.rows[at:at + self.share.count].copy()
+
     def places(self):
         """Where each row stands in its epoch. A row of padding has the place of its original."""
         first, offset, real = self.share.first_place, self.share.offset, self.share.real

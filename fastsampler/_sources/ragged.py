@@ -26,6 +26,7 @@ class RaggedSource(Source):
             values = HeldArray(values.array().copy())
         self.array = SequenceArray(values, offsets, sealed=True)
         self.length, self.spec, self.native = len(ragged), spec_of(ragged), self.array.in_place
+        self.on_disk = values.file is not None
         if not self.spec.is_sequence:
             self.shapes = ArraySource([HeldArray(ragged.shapes.copy())])
 
@@ -51,7 +52,7 @@ class RaggedSource(Source):
         reader = gathering([self.array], self.spec) if self.native else self._slicing()
         if self.shapes is None:
             return reader
-        return TreeReader((reader, self.shapes.open()), _with_shapes)
+        return TreeReader((reader, self.shapes.open()), with_shapes)
 
     def _whole(self) -> Ragged:
         assert self.array.offsets is not None
@@ -78,6 +79,6 @@ def lengths_in(arrays: Sequence[SequenceArray], rows: Indices) -> Indices:
     return SequenceReader(arrays, np.dtype(bool)).lengths(rows)
 
 
-def _with_shapes(pair: tuple[Ragged, Any]) -> Ragged:
+def with_shapes(pair: tuple[Ragged, Any]) -> Ragged:
     flat, shapes = pair
     return Ragged._of(flat.values, flat.offsets, shapes)

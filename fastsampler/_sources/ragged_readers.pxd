@@ -1,5 +1,9 @@
-from fastsampler._base.kernels cimport fs_output
-from fastsampler._base.memory cimport Scratch
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+from fastsampler._base.kernels cimport fs_array, fs_output, fs_ragged
+from fastsampler._base.memory cimport Pool, Scratch
+from fastsampler._sources.plans cimport Plan
 from fastsampler._sources.readers cimport PartsReader
 
 
@@ -9,4 +13,12 @@ cdef class SequenceReader(PartsReader):
     cdef fs_output output
 
 
+cdef class RaggedReader(SequenceReader):
+    cdef Pool offset_pool
+    cdef object finish
+
+    cdef object gather(self, Plan plan, const fs_array* layout)
+
+
 cdef int describe_output(fs_output* output, spec, fill) except -1
+cdef int64_t describe(fs_ragged* ragged, cnp.ndarray values, cnp.ndarray offsets) except -1

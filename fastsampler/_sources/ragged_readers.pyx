@@ -95,23 +95,21 @@ cdef int64_t measure(const fs_array* rows, const fs_batch* batch, int64_t* offse
 cdef class RaggedReader(SequenceReader):
     """Gives `finish(values, offsets)` of the rows end to end."""
 
-    cdef Pool offset_pool
-    cdef object finish
-
     def __init__(self, arrays, dtype, finish):
         SequenceReader.__init__(self, arrays, dtype)
         self.offset_pool, self.finish = Pool(INDEX_SPEC), finish
 
     cdef object read(self, Plan plan):
+        self.check_rows(plan)
+        return self.gather(plan, &self.layout)
+
+    cdef object gather(self, Plan plan, const fs_array* layout):
         cdef fs_batch batch = plan.share
         cdef cnp.ndarray offsets = self.offset_pool.allocate(batch.count + 1)
-        self.check_rows(plan)
-        measure(&self.layout, &plan.share, int64_data(offsets))
+        measure(layout, &plan.share, int64_data(offsets))
         batch.offsets = int64_data(offsets)
         cdef cnp.ndarray out = self.pool.allocate(batch.offsets[batch.count])
-        cdef Task task = Task(
-            kernels.gather_ragged, cnp.PyArray_BYTES(out), 0, &self.layout, &self.output
-        )
+        cdef Task task = Task(kernels.gather_ragged, out.data, 0, layout, &self.output)
         if plan.deferring:
             plan.inputs = plan.inputs, offsets
         plan.submit(&task, &batch)

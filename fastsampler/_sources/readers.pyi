@@ -19,6 +19,10 @@ class TreeReader(Reader):
     def __new__(cls, readers: object, finish: Callable[[Any], object] | None = None) -> Self: ...
 
 @final
+class DecodingReader(Reader):
+    def __new__(cls, inner: Reader, decode: Callable[[Any, Indices], object]) -> Self: ...
+
+@final
 class RangeReader(Reader):
     def __init__(self, ranges: Iterable[range]) -> None: ...
 

@@ -48,8 +48,7 @@ cdef class PythonReader(Reader):
         self.function = function
 
     cdef object read(self, Plan plan):
-        cdef Py_ssize_t at = plan.share.rows - int64_data(plan.planned.rows)
-        return self.function(plan.planned.rows[at:at + plan.share.count].copy())
+        return self.function(plan.rows())
 
 
 @cython.final
@@ -64,6 +63,20 @@ cdef class TreeReader(Reader):
     cdef object read(self, Plan plan):
         batch = walk(self.readers, read_field, plan)
         return batch if self.finish is None else self.finish(batch)
+
+
+@cython.final
+cdef class DecodingReader(Reader):
+    """Gives `decode(batch, rows)` of another reader's batch."""
+
+    cdef Reader inner
+    cdef object decode
+
+    def __cinit__(self, Reader inner not None, decode):
+        self.inner, self.decode = inner, decode
+
+    cdef object read(self, Plan plan):
+        return self.decode(self.inner.read(plan), plan.rows())
 
 
 cdef read_field(reader, plan):

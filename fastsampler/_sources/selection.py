@@ -70,6 +70,39 @@ class Selection:
         ]
         return int(max(ends, default=-1))
 
+    def ascends(self) -> bool:
+        """Whether each piece goes forward through the source."""
+        return all(
+            p.step > 0 if isinstance(p, range) else (p[1:] >= p[:-1]).all() for p in self.pieces
+        )
+
+    def ascending(self) -> "Selection":
+        """The same rows in the order of the source, but for ranges that overlap."""
+        if ranges := [p for p in self.pieces if isinstance(p, range)]:
+            if len(ranges) == len(self.pieces):
+                forward = [piece if piece.step > 0 else piece[::-1] for piece in ranges]
+                return _merged([*sorted(forward, key=lambda piece: piece.start)], self.scattered)
+        elif len(self.pieces) == 1 and self.ascends():
+            return self
+        return Selection.of(np.sort(self.to_array()))
+
+    def runs_between(self, bounds: Indices) -> tuple[Indices, Indices]:
+        """For pieces that ascend: the chunk of each run of rows in one chunk, and its length."""
+        chunks, counts = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+        for piece in filter(len, self.pieces):
+            first, last = bounds.searchsorted([piece[0], piece[-1]], "right")
+            inside = bounds[first:last]
+            if isinstance(piece, range):
+                before = -((piece.start - inside) // (piece.step if len(piece) > 1 else 1))
+            else:
+                before = piece.searchsorted(inside)
+            lengths = np.diff(before, prepend=0, append=len(piece))
+            chunks.append(np.flatnonzero(lengths) + first - 1)
+            counts.append(lengths[lengths > 0])
+        chunk = np.concatenate(chunks)
+        starts = np.flatnonzero(np.diff(chunk, prepend=-1))
+        return chunk[starts], np.add.reduceat(np.concatenate(counts), starts)
+
     def at(self, indices: Any) -> Indices:
         return self.open().take(indices)  # type: ignore[no-any-return]
 

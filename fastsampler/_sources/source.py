@@ -14,6 +14,8 @@ from fastsampler._sources.readers import Reader, TreeReader
 from fastsampler._sources.sequence_array import SequenceArray
 
 RowIterator: TypeAlias = Callable[[Indices], Iterator[Any]]
+# The dict is the same for all fields that are read together, and None for a field that is alone.
+SliceReader: TypeAlias = Callable[[int, int, dict[Any, Any] | None], Any]
 
 _dtype_name = functools.lru_cache(str)
 
@@ -36,6 +38,10 @@ class Source(ABC):
     listed = False  # whether it came as a list of rows, which may be of one length only by chance
     ragged: tuple[Any, ...] = ()  # in a nested source, the fields whose rows may differ in shape
     join_key: Hashable | None = None  # equal for sources that `joined` can make into one
+    on_disk = False  # whether its rows are plain ones in a file or a store, which a cache can hold
+    chunked = False  # whether reading any row decodes a whole chunk of them
+    picks_rows = True  # whether it can be read without such a cache
+    categories: tuple[Any, ...] | None = None  # what its values are the codes of
 
     @abstractmethod
     def open(self) -> Reader:
@@ -60,9 +66,22 @@ class Source(ABC):
             return None
         return np.full(len(rows), self.spec.shape[0])
 
-    def chunk_bounds(self) -> Sequence[int] | None:
-        """The first row of each chunk, if rows are stored in chunks that are read whole."""
+    def chunk_bounds(self) -> Indices | None:
+        """The first row of each chunk or shard, and then `length`, if it is stored in such."""
         return None
+
+    def open_slices(self) -> SliceReader:
+        """A function that gives the rows from a start to a stop."""
+        reader = self.open()
+        return lambda start, stop, _: reader.take(np.arange(start, stop))
+
+    def with_stores(self, replace: "Callable[[Source, int], Source]", first_row: int) -> "Source":
+        """With `replace(store, its first row)` for each source in it that is `on_disk`."""
+        return replace(self, first_row) if self.on_disk else self
+
+    def where(self, row: int) -> str:
+        """For an error about this row."""
+        return f"row {row}"
 
     def joined(self, parts: Sequence[Self]) -> "Source":
         """`parts`, which all have this one's `join_key`, end to end."""
@@ -86,6 +105,25 @@ class Source(ABC):
 
 
 Sources: TypeAlias = Tree[Source]
+
+
+class StandIn(Source):
+    """The same rows as `inner`, read in another way."""
+
+    def __init__(self, inner: Source) -> None:
+        self.inner, self.length, self.spec = inner, inner.length, inner.spec
+        self.batch_type, self.added, self.listed = inner.batch_type, inner.added, inner.listed
+        self.thread_safe, self.categories = inner.thread_safe, inner.categories
+
+    @property
+    def row_bytes(self) -> int:
+        return self.inner.row_bytes
+
+    def row_lengths(self, rows: Indices) -> Indices | None:
+        return self.inner.row_lengths(rows)
+
+    def where(self, row: int) -> str:
+        return self.inner.where(row)
 
 
 class PlanSource(Source):
@@ -143,6 +181,18 @@ def open_all_rows(sources: Sources) -> RowIterator:
         return lambda rows: zip(*[field(rows) for field in fields], strict=True)
     build = functools.partial(tree_walk.unflatten, sources.structure)
     return lambda rows: map(build, zip(*[field(rows) for field in fields], strict=True))
+
+
+def stores_in(sources: Sources) -> list[Source]:
+    stores = []
+
+    def note(store: Source, _: int) -> Source:
+        stores.append(store)
+        return store
+
+    for source in sources.leaves:
+        source.with_stores(note, 0)
+    return stores
 
 
 def is_nested(sources: Sources) -> bool:

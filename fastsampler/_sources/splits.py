@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastsampler._base import checks
-from fastsampler._base.specs import Indices
+from fastsampler._base.specs import Array, Indices
 from fastsampler._sources.labels import classes
 
 
@@ -50,6 +50,26 @@ def deal(counts: list[int], shuffled: Indices, stratify: Any) -> list[Indices]:
         shares = np.empty((len(class_sizes), len(counts)), np.int64)
         shares[luck] = _stratified_shares(class_sizes[luck], counts)
         parts[shuffled[by_class]] = np.tile(numbers, len(class_sizes)).repeat(shares.ravel())
+    return _indices_by_part(parts, counts)
+
+
+def deal_groups(counts: list[int], groups: Indices, shuffled: Indices) -> list[Indices]:
+    """The indices in each part, ascending. `shuffled` is a random order of the groups' numbers."""
+    if len(shuffled) < (wanted := int(np.count_nonzero(counts))):
+        raise ValueError(f"groups must leave each of {wanted} parts a group, got {len(shuffled)}")
+    ends = np.append(0, np.bincount(groups)[shuffled].cumsum())
+    cuts, due = [0], 0
+    for count in counts:
+        due, wanted = due + count, wanted - (count > 0)
+        after = int(ends.searchsorted(due))
+        nearest = after - (after > 0 and due - ends[after - 1] < ends[after] - due)
+        cuts.append(min(max(nearest, cuts[-1] + 1), len(shuffled) - wanted) if count else cuts[-1])
+    parts = np.empty(len(shuffled), np.min_scalar_type(len(counts)))
+    parts[shuffled] = np.arange(len(counts)).repeat(np.diff(cuts))
+    return _indices_by_part(parts[groups], np.diff(ends[cuts]))
+
+
+def _indices_by_part(parts: Array, counts: Any) -> list[Indices]:
     return np.split(parts.argsort(kind="stable").astype(np.int64), np.cumsum(counts)[:-1])
 
 

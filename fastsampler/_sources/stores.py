@@ -1,16 +1,22 @@
 """Sources that fetch their rows when asked: h5py, zarr, and anything else with a shape."""
 
+import contextlib
+import importlib
+import os
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fastsampler._base import casting, conversion
 from fastsampler._base.libraries import is_frame, is_instance
+from fastsampler._base.ragged import offsets_of
 from fastsampler._base.specs import Array, FieldSpec, Indices
 from fastsampler._base.trees import Tree
 from fastsampler._sources.arrays import ForeignSource
 from fastsampler._sources.locks import ReaderLock
 from fastsampler._sources.readers import PythonReader, Reader
+from fastsampler._sources.source import SliceReader
 
 PICK_BYTES = 1 << 15  # h5py reads about this much in the time that it takes to pick one row
 
@@ -18,7 +24,7 @@ PICK_BYTES = 1 << 15  # h5py reads about this much in the time that it takes to 
 class StoredSource(ForeignSource):
     """Something that takes an index array. It is asked for each row once, in ascending order."""
 
-    thread_safe = False
+    on_disk = True
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)
@@ -26,25 +32,78 @@ class StoredSource(ForeignSource):
         if isinstance(dtype := getattr(data, "dtype", None), np.dtype):
             self.spec = FieldSpec(casting.native_order(dtype), self.spec.shape)
         self.takes_slices = is_instance(data, "h5py.Dataset", "zarr.Array")
+        self.thread_safe = is_instance(data, "zarr.Array")
+        self.chunk_rows = _chunk_rows(data)
+        self.chunked = self.chunk_rows not in (None, 1) and self.length > 0
 
-    def chunk_bounds(self) -> range | None:
-        chunks = self.data.chunks if self.takes_slices else None
-        return range(0, self.length, chunks[0]) if chunks else None
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_instance(self.data, "h5py.Dataset"):
+            return _reopened, _h5py_address(self.data)
+        return StoredSource, (self.data,)
+
+    def chunk_bounds(self) -> Indices | None:
+        if isinstance(self.chunk_rows, int):
+            return np.append(np.arange(0, self.length, self.chunk_rows), self.length)
+        return None if self.chunk_rows is None else np.unique(offsets_of(self.chunk_rows))
+
+    def where(self, row: int) -> str:
+        return f"row {row} of {_name_of(self.data) or self.describe()}"
 
     def open(self) -> Reader:
-        # A slice is cheaper than picks, as long as few of its rows are wasted.
-        rows_per_pick = PICK_BYTES // max(self.spec.row_bytes, 1) if self.takes_slices else 0
-        if chunks := self.chunk_bounds():
-            rows_per_pick = min(rows_per_pick, chunks.step)
-        return PythonReader(_StoreReader(self, rows_per_pick))
+        return PythonReader(_StoreReader(self))
+
+    def open_slices(self) -> SliceReader:
+        return _StoreReader(self).between
+
+
+def _chunk_rows(data: Any) -> int | tuple[int, ...] | None:
+    """The rows of every chunk; or of each, as dask and xarray give them."""
+    chunks = getattr(data, "chunks", None)
+    first = chunks[0] if isinstance(chunks, tuple | list) and chunks else None
+    if isinstance(first, Integral) and int(first) > 0:
+        return int(first)
+    return first if isinstance(first, tuple) and sum(first) == data.shape[0] else None
+
+
+def _name_of(data: Any) -> str:
+    if is_instance(data, "h5py.Dataset") and data.id.valid:
+        return f"{data.name!r} in {data.file.filename}"
+    return str(getattr(data, "store_path", "")) if is_instance(data, "zarr.Array") else ""
+
+
+def _h5py_address(data: Any) -> tuple[Any, ...]:
+    """h5py refuses to pickle, so another process opens the file for itself."""
+    check_open(data)
+    file = data.file
+    if file.driver in ("core", "fileobj") or not os.path.isfile(file.filename):
+        raise TypeError(
+            f"an h5py dataset must be in a file on disk to go to another process, got {file!r}"
+        )
+    if file.mode != "r":
+        file.flush()
+    return os.path.abspath(file.filename), data.name, data.shape, data.dtype
+
+
+def _reopened(path: str, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> StoredSource:
+    h5py = importlib.import_module("h5py")
+    try:
+        file = h5py.File(path, "r")
+    except BlockingIOError:  # the process that sent it has it open for writing
+        file = h5py.File(path, "r", locking=False)
+    if (data := file.get(name)) is None or (data.shape, data.dtype) != (shape, dtype):
+        raise ValueError(f"{path} must still hold {name!r}, {dtype} of shape {shape}, got {data}")
+    return StoredSource(data)
 
 
 class _StoreReader:
     first: FieldSpec | None = None  # of the first batch, which the others must keep to
 
-    def __init__(self, source: StoredSource, rows_per_pick: int) -> None:
-        self.source, self.rows_per_pick = source, rows_per_pick
-        self.lock, self.name = ReaderLock.of(source.data), source.describe()
+    def __init__(self, source: StoredSource) -> None:
+        self.source, self.lock, self.name = source, ReaderLock.of(source.data), source.describe()
+        # A slice is cheaper than picks, as long as few of its rows are wasted.
+        self.rows_per_pick = PICK_BYTES // max(source.row_bytes, 1) if source.takes_slices else 0
+        if isinstance(source.chunk_rows, int):
+            self.rows_per_pick = min(self.rows_per_pick, source.chunk_rows)
         self.columns: conversion.FrameColumns = {}
 
     def __call__(self, rows: Indices) -> Array:
@@ -56,21 +115,35 @@ class _StoreReader:
         else:
             key = np.unique(wanted) if np.count_nonzero(wanted[1:] == wanted[:-1]) else wanted
             count, places = len(key), key.searchsorted(rows)
+        batch = casting.in_native_order(self._counted(key, count).take(places, 0))
+        return self._like_the_first(batch) if count else batch
+
+    def between(self, start: int, stop: int, _: object) -> Array:
+        if not self.source.takes_slices:
+            return self(np.arange(start, stop))  # which copies: the store may reuse its array
+        rows = self._counted(slice(start, stop), stop - start)
+        return self._like_the_first(casting.in_native_order(rows))
+
+    def _counted(self, key: slice | Indices, count: int) -> Array:
         found = self._fetch(key)
         if found.shape[:1] != (count,):
             raise ValueError(
                 f"{self.name} must give {count} rows for as many indices, got shape {found.shape}"
             )
-        batch = casting.in_native_order(found.take(places, 0))
-        return self._like_the_first(batch) if count else batch
+        return found
 
     def _fetch(self, key: slice | Indices) -> Array:
+        data = self.source.data
         try:
-            with self.lock.held():
-                found = self.source.data[key]
-        except Exception:
-            check_open(self.source.data)
-            raise
+            with contextlib.nullcontext() if self.source.thread_safe else self.lock.held():
+                found = data[key]
+        except Exception as error:
+            check_open(data)
+            if not (name := _name_of(data)):
+                raise
+            first, last = (key.start, key.stop - 1) if isinstance(key, slice) else key[[0, -1]]
+            kind = OSError if isinstance(error, OSError) else ValueError
+            raise kind(f"cannot read rows {first}..{last} of {name}: {error}") from error
         if is_frame(found):
             conversion.merge_columns(self.columns, conversion.frame_columns(Tree.of(found)))
         if self.source.spec.dtype is None:

@@ -11,9 +11,10 @@ from fastsampler._base.checks import MAX_ROWS
 from fastsampler._base.conversion import FrameColumns, merge_columns
 from fastsampler._base.rope import Rope
 from fastsampler._base.specs import Indices
-from fastsampler._base.trees import Tree
-from fastsampler._sources import concat, windows
-from fastsampler._sources.arrays import RangeSource
+from fastsampler._base.trees import Path, Tree
+from fastsampler._sources import cached, concat, windows
+from fastsampler._sources.arrays import ArraySource, RangeSource
+from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.selection import JoinedSelection, Selection
 from fastsampler._sources.source import (
     RowIterator,
@@ -37,6 +38,7 @@ class Segment(NamedTuple):
     before: int = 0  # how far a window reaches from its row
     after: int = 0
     packing: str = ""  # what the rows hold, if they are packed
+    indices: Indices | None = None  # what `with_index` gives the rows, if not their own numbers
 
 
 class Table(NamedTuple):
@@ -81,10 +83,16 @@ class Table(NamedTuple):
         selection = JoinedSelection([table.selection for table in tables], shifts)
         return cls(sources, selection, Rope(table.segments for table in distinct), columns)
 
-    def windowed(self, rows: range, length: int, stride: int) -> "Table":
-        """Windows over `rows`, which are this table's."""
+    def showing(self, rows: Indices) -> "Table":
+        """A subset of a whole table, whose rows `with_index` counts as if they were all it had."""
+        indices = np.zeros(self.source_length, np.int64)
+        indices[rows] = np.arange(len(rows))
+        segment = self.segments.items()[0]._replace(indices=indices)
+        return self._replace(selection=Selection.of(rows), segments=Rope([(segment,)]))
+
+    def windowed(self, starts: Selection, length: int, step: int) -> "Table":
+        """Windows of source rows that lie `step` apart, from each of `starts` on."""
         refuse_collate(self.sources, "windows")
-        step = rows.step if len(rows) > 1 else 1
         reach = (length - 1) * step
         segments = self.segments.items()
         before = max(segment.before for segment in segments) + max(-reach, 0)
@@ -95,7 +103,7 @@ class Table(NamedTuple):
         segment = Segment(self.source_length - max(reach, 0), origin, before, after, packing)
         return self._replace(
             sources=self.sources.map(lambda source: windows.windows_of(source, length, step)),
-            selection=Selection((rows[: len(rows) - length + 1 : stride],)),
+            selection=starts,
             segments=Rope([(segment,)]),
         )
 
@@ -105,7 +113,17 @@ class Table(NamedTuple):
         for segment in segments:
             sizes[segment.origin] = max(segment.length, sizes.get(segment.origin, 0))
         first = dict(zip(sizes, itertools.accumulate(sizes.values(), initial=0), strict=False))
-        return RangeSource(*[range(first[s.origin], first[s.origin] + s.length) for s in segments])
+        if all(segment.indices is None for segment in segments):
+            return RangeSource(
+                *[range(first[s.origin], first[s.origin] + s.length) for s in segments]
+            )
+        own = [np.arange(s.length) if s.indices is None else s.indices for s in segments]
+        listed = [each + first[s.origin] for each, s in zip(own, segments, strict=True)]
+        return ArraySource([HeldArray(np.concatenate(listed))])
+
+    def categories(self) -> dict[Path, tuple[Any, ...]]:
+        fields = zip(self.sources.paths(), self.sources.leaves, strict=True)
+        return {path: source.categories for path, source in fields if source.categories is not None}
 
     def has_windows(self) -> bool:
         return any(segment.before or segment.after for segment in self.segments.items())
@@ -153,14 +171,27 @@ class Table(NamedTuple):
             lambda source: source.with_example(int(self.selection.pieces[0][0]))
         )
 
-    def open(self) -> Callable[[Indices], Any]:
+    def cached_sources(
+        self, span: int | None, batch_size: int = 0
+    ) -> tuple[Sources, list[cached.OpenCache]]:
+        """With a cache before each store, for an order whose indices lie within `span`."""
+
+        def span_in_source() -> int | None:
+            if span is None or not self.selection.ascends():
+                return None
+            return span * self.source_length // max(self.selection.length, 1)
+
+        return cached.with_caches(self.typed_sources(), span_in_source, batch_size)
+
+    def open(self, span: int | None = 0) -> Callable[[Indices], Any]:
         """A function that gives the batch of some indices."""
-        reader, selection = open_all(self.typed_sources()), self.selection.open()
+        reader, selection = open_all(self.cached_sources(span)[0]), self.selection.open()
         return lambda indices: reader.take(selection.take(indices))
 
-    def open_rows(self) -> RowIterator:
+    def open_rows(self, span: int | None = 0, caches: bool = True) -> RowIterator:
         """A function that gives the rows of some indices, one by one."""
-        rows_at, selection = open_all_rows(self.typed_sources()), self.selection.open()
+        sources = self.cached_sources(span)[0] if caches else self.typed_sources()
+        rows_at, selection = open_all_rows(sources), self.selection.open()
         return lambda indices: rows_at(selection.take(indices))
 
     def blocks(self, size: int | None = None) -> Iterator[Indices]:

@@ -1,5 +1,6 @@
-"""MNIST, Fashion-MNIST, CIFAR-10 and CIFAR-100, read from the files that you already have.
+"""Folders of pictures, MNIST, Fashion-MNIST, CIFAR-10 and CIFAR-100, from the files that you have.
 
+For the four named datasets,
 `root` is the dataset's folder, a parent of it, or its archive; left out, it is the user's cache
 folder. `download=True` fetches the dataset if `root` holds no sound copy, and nothing else touches
 the network. A missing dataset is a FileNotFoundError. A damaged one is a ValueError that names the
@@ -9,11 +10,12 @@ file and the cause. Arrays are writable, C-contiguous and native-endian.
 from . import _catalog
 from ._cifar import read_cifar
 from ._idx import read_idx
+from ._image_folder import image_folder
 from ._load import Root, load
 from ._mnist import read_mnist
 from ._splits import Splits
 
-__all__ = ["cifar10", "cifar100", "fashion_mnist", "mnist", "read_idx"]
+__all__ = ["cifar10", "cifar100", "fashion_mnist", "image_folder", "mnist", "read_idx"]
 
 
 def mnist(root: Root = None, *, download: bool = False) -> Splits:

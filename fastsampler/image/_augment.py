@@ -10,10 +10,12 @@ from fastsampler._base import casting, checks, conversion, seeds
 from fastsampler._base.ragged import Ragged, as_ragged, common_sizes
 from fastsampler._base.specs import Array, FieldSpec, Indices
 from fastsampler._base.trees import Path, Tree
+from fastsampler._sources.one_shape import with_one_shape
 from fastsampler._sources.plans import Plan
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import Source, Sources, is_nested
+from fastsampler._sources.table import Table
 from fastsampler._transforms.transform import Apply, Specs, Transform
 from fastsampler.image import _compiler
 from fastsampler.image._compiler import Layout, Program
@@ -57,6 +59,15 @@ class Augment(Transform):
         programs = self._programs(find_targets(specs, self.field, self.masks), self._telling(specs))
         made = {at: views.map(lambda program: program.made) for at, views in programs.items()}
         return specs.expanded(made) if made else None
+
+    def with_one_size(self, table: Table) -> Table | None:
+        """The table with its ragged images and masks as arrays, if they all have one size."""
+        sources, targets = table.sources, find_targets(table.sources, self.field, self.masks)
+        numbers = [field.number for each in targets for field in (each.images, *each.masks)]
+        ragged = [at for at in numbers if sources.leaves[at].spec.is_ragged]
+        found = {at: with_one_shape(sources.leaves[at], table.selection) for at in ragged}
+        alike = {at: source for at, source in found.items() if source is not None}
+        return table._replace(sources=sources.replaced(alike)) if alike == found else None
 
     def fuse(self, sources: Sources) -> Sources | None:
         if is_nested(sources):

@@ -14,6 +14,10 @@ PIXEL_TYPES = ("uint8", "uint16", "float16", "float32", "float64")
 _WHITES = {"uint8": 255, "uint16": 65535}
 
 
+class UnknownSizeError(ValueError):
+    """The ops leave ragged images at their own sizes."""
+
+
 class Program(NamedTuple):
     """What `ImageReader` gives the kernel. The kernel trusts it."""
 
@@ -53,7 +57,7 @@ def compile_images(
     ops._check_units(False, start.white)
     root, normalised = ops._compile(start), ops._may_normalise()
     if not root.canvas.is_known:
-        raise ValueError(
+        raise UnknownSizeError(
             f"every image of {name} must end at one size, whichever way it takes, got {ops}. "
             "End with a crop, RandomResizedCrop, or Resize((height, width))."
         )

@@ -1,0 +1,231 @@
+"""The rows of `Dataset.from_parquet`, which pyarrow reads a row group at a time."""
+
+import contextlib
+import functools
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fastsampler._base import checks
+from fastsampler._base.folders import files_under
+from fastsampler._base.ragged import Ragged, offsets_of
+from fastsampler._base.specs import Indices
+from fastsampler._base.trees import Tree
+from fastsampler._formats import arrow_schema, hugging_face
+from fastsampler._formats.arrow_fields import ArrowField
+from fastsampler._formats.arrow_schema import Options, Part
+from fastsampler._formats.tables import data_columns
+from fastsampler._sources import cached, containers
+from fastsampler._sources.pieces import end_to_end
+from fastsampler._sources.readers import Reader
+from fastsampler._sources.source import SliceReader, Source
+from fastsampler._sources.table import Table
+
+SUFFIXES, MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
+FOOTERS_KEPT = 1 << 10  # one for each lane of `shuffle_chunks`
+
+
+def parquet_rows(paths: Any, options: Options) -> Table:
+    files = [ParquetFile(path, partition) for path, partition in _found(paths).items()]
+    present = dict.fromkeys(name for file in files for name in file.types)
+    usual = dict.fromkeys(name for file in files for name in file.data_columns)
+    columns = arrow_schema.chosen_columns(options.columns, present, list(usual))
+    options, groups = arrow_schema.checked(options, columns), RowGroups(files, columns)
+    parts = [Part(file.path, file.types, file.features, file.arrays) for file in files]
+    fields = {name: arrow_schema.fields_of(name, name, parts, options).nested() for name in columns}
+    sources = Tree.of(fields).map(lambda field: field.finished(ParquetSource(groups, field)))
+    return Table.whole(sources)
+
+
+def _found(paths: Any) -> dict[str, dict[str, Any]]:
+    """Each file in sorted order, with the values that folders such as `year=2024` give its rows."""
+    allowed = "a file, a folder, a pattern or a list of them"
+    listed = [paths] if isinstance(paths, str | os.PathLike) else paths
+    listed = list(listed) if np.iterable(listed) and not isinstance(listed, bytes) else [None]
+    if not all(isinstance(path, str | os.PathLike) for path in listed):
+        raise TypeError(checks.refusal("paths", allowed, paths))
+    if not listed:
+        raise ValueError(checks.refusal("paths", allowed, paths))
+    found: dict[str, dict[str, Any]] = {}
+    for given in map(os.path.expanduser, listed):
+        matches = [given] if os.path.exists(given) else glob.glob(given, recursive=True)
+        files: dict[str, dict[str, Any]] = {}
+        for path in map(os.path.abspath, matches):
+            files |= _in_folder(path) if os.path.isdir(path) else {path: {}}
+        if not files:
+            raise FileNotFoundError(
+                f"paths must lead to Parquet files on disk, got none at {given}"
+            )
+        if repeated := files.keys() & found.keys():
+            raise ValueError(f"paths must name each file once, got {min(repeated)} again")
+        found |= files
+    return dict(sorted(found.items(), key=lambda item: Path(item[0]).parts))
+
+
+def _in_folder(folder: str) -> dict[str, dict[str, Any]]:
+    if os.path.isdir(os.path.join(folder, "_delta_log")):
+        raise ValueError(
+            f"paths must be plain Parquet, got the Delta table {folder}, whose folder also holds "
+            "deleted rows. Pass the files of its current version."
+        )
+    names = files_under(folder, lambda name: name[0] in "._" and "=" not in name)
+    paths = [path for path in (os.path.join(folder, name) for name in names) if _is_parquet(path)]
+    if not any("=" in os.path.dirname(name) for name in names):
+        return {path: {} for path in paths}
+    import pyarrow.dataset
+
+    with _naming(folder):
+        dataset = pyarrow.dataset.dataset(paths, partitioning="hive", partition_base_dir=folder)
+    schema, found = dataset.partitioning.schema, {}
+    for path, fragment in zip(paths, dataset.get_fragments(), strict=True):
+        keys = pyarrow.dataset.get_partition_keys(fragment.partition_expression)
+        found[path] = {key.name: pa.scalar(keys.get(key.name), key.type) for key in schema}
+    return found
+
+
+def _is_parquet(path: str) -> bool:
+    if path.lower().endswith(SUFFIXES):
+        return True
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+@contextlib.contextmanager
+def _naming(place: str) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError, ValueError) as error:
+        kind = type(error) if getattr(error, "errno", None) else ValueError
+        raise kind(f"cannot read {place}: {error}") from error
+
+
+@functools.lru_cache(FOOTERS_KEPT)
+def _footer(path: str, *version: int) -> tuple[Any, tuple[int, ...], Any]:
+    """The metadata, the rows of each group, and the schema. `version` changes with the file."""
+    with pq.ParquetFile(path) as file:
+        metadata = file.metadata
+        sizes = tuple(metadata.row_group(at).num_rows for at in range(file.num_row_groups))
+        return metadata, sizes, file.schema_arrow
+
+
+class ParquetFile:
+    """It is opened for each read. So there may be any number, in any number of processes."""
+
+    def __init__(self, path: str, partition: dict[str, Any]) -> None:
+        self.path = path
+        with _naming(path):
+            metadata, self.group_sizes, self.schema = self._footer()
+        self.types = arrow_schema.types_by_name(self.schema, path)
+        self.partition = {key: value for key, value in partition.items() if key not in self.types}
+        self.types |= {key: value.type for key, value in self.partition.items()}
+        self.data_columns = [*data_columns(self.schema), *self.partition]
+        self.features = hugging_face.features_of(self.schema)
+        self.row_bytes = _row_bytes(metadata, self.schema.names)
+
+    def _footer(self) -> tuple[Any, tuple[int, ...], Any]:
+        status = os.stat(self.path)
+        return _footer(self.path, status.st_size, status.st_mtime_ns, status.st_ino)
+
+    def arrays(self, column: str) -> Iterator[Any]:
+        for group in np.flatnonzero(self.group_sizes).tolist():
+            with _naming(f"row group {group} of {self.path}"):
+                chunks = self.read(group, [column])[column].chunks
+            yield from chunks
+
+    def read(self, group: int, columns: Sequence[str]) -> Any:
+        metadata, sizes, schema = self._footer()
+        if sizes != self.group_sizes or (schema is not self.schema and schema != self.schema):
+            raise ValueError("its rows or columns have changed since the Dataset was made")
+        # No threads of pyarrow's own: `prefetch` says how many there are, and they survive a fork.
+        with pq.ParquetFile(
+            self.path, metadata=metadata, pre_buffer=False, page_checksum_verification=True
+        ) as file:
+            stored = [name for name in columns if name not in self.partition]
+            table = file.read_row_group(group, stored, use_threads=False)
+        if stored and table.num_rows != sizes[group]:
+            raise ValueError(f"it must have {sizes[group]} rows, got {table.num_rows}")
+        read = dict(zip(table.column_names, table.columns, strict=True))
+        for name in self.partition.keys() & columns:
+            read[name] = pa.chunked_array([pa.repeat(self.partition[name], sizes[group])])
+        return read
+
+
+def _row_bytes(metadata: Any, names: Sequence[str]) -> dict[str, int]:
+    """For each column, as the first row group has it."""
+    sizes = dict.fromkeys(names, 0)
+    if metadata.num_row_groups:
+        group = metadata.row_group(0)
+        for chunk in map(group.column, range(group.num_columns)):
+            path = chunk.path_in_schema
+            if (name := path if path in sizes else path.partition(".")[0]) in sizes:
+                # Repeated values are stored once, so their number may say more than their size.
+                size = max(chunk.total_uncompressed_size, 8 * chunk.num_values)
+                sizes[name] += size // max(group.num_rows, 1)
+    return sizes
+
+
+class RowGroups:
+    """Those of all files that have any rows, end to end."""
+
+    def __init__(self, files: Sequence[ParquetFile], columns: Sequence[str]) -> None:
+        self.files, self.columns = files, columns
+        self.groups = [(f, at) for f in files for at, size in enumerate(f.group_sizes) if size]
+        self.bounds = offsets_of([file.group_sizes[at] for file, at in self.groups])
+
+
+class ParquetSource(Source):
+    on_disk, chunked, picks_rows = True, True, False
+
+    def __init__(self, groups: RowGroups, field: ArrowField) -> None:
+        self.groups, self.field = groups, field
+        self.length, self.spec = int(groups.bounds[-1]), field.spec
+
+    @functools.cached_property
+    def row_bytes(self) -> int:
+        if not self.spec.is_ragged:
+            return self.spec.row_bytes
+        return max(file.row_bytes.get(self.field.column, 0) for file in self.groups.files)
+
+    def chunk_bounds(self) -> Indices:
+        return self.groups.bounds
+
+    def where(self, row: int) -> str:
+        number = int(self.groups.bounds.searchsorted(row, "right")) - 1
+        file, group = self.groups.groups[number]
+        in_file = row - int(self.groups.bounds[number]) + sum(file.group_sizes[:group])
+        return f"{self.field.name}, row {in_file} of {file.path}"
+
+    def open(self) -> Reader:
+        if self.length:
+            return cached.alone(self).open()
+        dtype, shape = self.spec
+        values = np.empty((0, *filter(None, shape)), dtype)
+        no_rows = Ragged._of(values, np.zeros(1, np.int64)) if self.spec.is_ragged else values
+        return containers.as_source(no_rows, self.field.name).open()
+
+    def open_slices(self) -> SliceReader:
+        return self._between
+
+    def _between(self, start: int, stop: int, shared: dict[Any, Any] | None) -> Any:
+        bounds, pieces = self.groups.bounds, []
+        first, last = bounds.searchsorted((start, stop - 1), "right").tolist()
+        for number in range(first - 1, last):
+            file, group = self.groups.groups[number]
+            with _naming(f"row group {group} of {file.path}"):
+                if shared is None:
+                    read = file.read(group, [self.field.column])
+                elif (read := shared.get((file, group))) is None:
+                    read = shared[file, group] = file.read(group, self.groups.columns)
+                column, offset = read[self.field.column], int(bounds[number])
+                if start > offset or stop - offset < len(column):
+                    column = column[max(start - offset, 0) : stop - offset]
+                pieces += [self.field.read(chunk, file.features) for chunk in column.chunks]
+        return end_to_end(pieces)

@@ -1,0 +1,62 @@
+"""Reading rows a part at a time, and putting the pieces together again."""
+
+import itertools
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastsampler._base.libraries import is_instance
+from fastsampler._base.ragged import Ragged, joined_rows, offsets_of
+from fastsampler._base.specs import Indices
+from fastsampler._sources.ragged import RaggedSource
+
+
+def by_part(starts: Indices, rows: Indices) -> list[tuple[int, Indices]]:
+    """Each part that holds some of `rows`, and where those stand among them."""
+    if not len(rows):
+        return [(0, rows)]
+    owners = starts.searchsorted(rows, "right") - 1
+    grouped = owners.argsort(kind="stable")
+    cuts = np.flatnonzero(np.diff(owners[grouped])) + 1
+    spans = itertools.pairwise([0, *cuts.tolist(), len(rows)])
+    return [(int(owners[grouped[start]]), grouped[start:stop]) for start, stop in spans]
+
+
+def interleaved(pieces: Sequence[Any], places: Sequence[Indices]) -> Any:
+    """One batch, in which the rows of each piece stand at its `places`."""
+    whole, targets = end_to_end(pieces), np.concatenate(places)
+    if (targets[1:] > targets[:-1]).all():
+        return whole
+    back = np.empty(len(targets), np.int64)
+    back[targets] = np.arange(len(targets))
+    if isinstance(whole, Ragged):
+        return RaggedSource(whole).open().take(back)
+    return whole.take(back, 0) if type(whole) is np.ndarray else whole[back]
+
+
+def end_to_end(pieces: Sequence[Any]) -> Any:
+    """Batches of one field as one."""
+    if len(pieces) == 1:
+        return pieces[0]
+    if isinstance(pieces[0], Ragged):
+        return _ragged_end_to_end(pieces)
+    if len(types := {(type(p).__name__, str(p.dtype), tuple(p.shape[1:])) for p in pieces}) > 1:
+        raise ValueError(f"a field must have one type in all datasets, got {sorted(types)[:2]}")
+    if is_instance(pieces[0], "torch.Tensor"):
+        return sys.modules["torch"].cat(pieces)
+    if is_instance(pieces[0], "numpy.ma.MaskedArray"):
+        return sys.modules["numpy.ma"].concatenate(pieces)
+    if hasattr(pieces[0], "tocsr"):
+        return sys.modules["scipy.sparse"].vstack(pieces, format="csr")
+    return np.concatenate(pieces)
+
+
+def _ragged_end_to_end(pieces: Sequence[Ragged]) -> Ragged:
+    if len({(p.dtype, p.values.shape[1:], p._shapes is None) for p in pieces}) > 1:
+        return joined_rows([row for piece in pieces for row in piece], "a field")
+    values = np.concatenate([p.values[p.offsets[0] : p.offsets[-1]] for p in pieces])
+    offsets = offsets_of(np.concatenate([np.diff(p.offsets) for p in pieces]))
+    flat = pieces[0]._shapes is not None
+    return Ragged._of(values, offsets, np.concatenate([p.shapes for p in pieces]) if flat else None)
