@@ -239,7 +239,7 @@ def test_rows_with_names_in_another_order_are_matched_or_refused():
 
 @pytest.mark.parametrize("table", [pa.table({"a": [1]}), pl.DataFrame({"a": [1]})])
 def test_a_table_is_never_read_by_its_columns(table):
-    with pytest.raises(TypeError, match="Use Dataset.from_table"):
+    with pytest.raises(TypeError, match="from_table"):
         fs.Dataset.from_items(table)
     for stream in (fs.Stream, fs.Stream.from_chunks):
         with pytest.raises(TypeError, match="iterable of rows or chunks"):
@@ -248,7 +248,7 @@ def test_a_table_is_never_read_by_its_columns(table):
 
 def test_an_arrow_table_is_refused_at_once_with_a_cure_that_works():
     table = pa.table({"a": [1], "b": ["x"]})
-    with pytest.raises(TypeError, match="Use Dataset.from_table"):
+    with pytest.raises(TypeError, match="from_table"):
         fs.Dataset(table)
     assert fs.Dataset.from_table(table)[0] == {"a": 1, "b": "x"}
 

@@ -211,3 +211,8 @@ def test_a_column_may_hold_paths_and_other_files_stay_bytes(tmp_path):
         hub_table([RGB], {"_type": "Audio"}), fill={"image": {"path": ""}}
     )
     assert sound[0]["image"] == {"bytes": encoded(RGB), "path": ""}
+
+
+def test_pictures_of_every_width_are_copied_whole(backend):
+    pictures = [noise(1, width, 3) for width in range(1, 40)]
+    assert fs.Dataset.from_table(hub_table(pictures)).column("image").tolist() == lists(pictures)

@@ -159,7 +159,7 @@ fs.Stream(rows).save(sys.argv[1])
         assert f"File too large: '{tmp_path / 'saved'}'" in done.stderr
         assert not list(tmp_path.iterdir())
     for folder in (tmp_path / "saved", *tmp_path.iterdir()):
-        with pytest.raises(FileNotFoundError, match="has no dataset.json"):
+        with pytest.raises(FileNotFoundError, match=r"has no dataset\.json"):
             fs.Dataset.load(folder)
     assert len(fs.Dataset.range(3).save(tmp_path / "saved")) == 3
 
@@ -215,7 +215,8 @@ def test_saving_takes_bounded_memory(tmp_path):
     from helpers import memory_mb
     before = memory_mb()
     fs.Dataset(np.broadcast_to(np.ones(1000), (15_000, 1000))).save(sys.argv[1] + "/a")
-    fs.Stream(lambda: (np.ones(1000 + n % 2) for n in range(15_000)), ragged=[0]).save(sys.argv[1] + "/b")
+    rows = fs.Stream(lambda: (np.ones(1000 + n % 2) for n in range(15_000)), ragged=[0])
+    rows.save(sys.argv[1] + "/b")
     print(memory_mb() - before)
     """
     assert float(run_script(script, tmp_path)) < 30

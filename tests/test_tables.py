@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import lists, plain, run_script
+from helpers import assert_same, lists, plain, run_script
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from stores import in_parquet
@@ -98,12 +98,12 @@ def test_fixed_lists_and_tensors_have_axes(read):
     columns = {
         "list": pa.FixedSizeListArray.from_arrays(x.ravel(), 24),
         "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(x),
-        "turned": pa.FixedShapeTensorArray.from_numpy_ndarray(x.transpose(0, 3, 1, 2)),
+        "turned": pa.FixedShapeTensorArray.from_numpy_ndarray(x.swapaxes(1, 3)),
     }
     expected = {
         "list": x.reshape(3, 24),
         "tensor": x,
-        "turned": columns["turned"].to_numpy_ndarray(),
+        "turned": x.swapaxes(1, 3),
     }
     assert plain(whole(read(columns))) == plain(expected)
 
@@ -271,7 +271,7 @@ def test_bad_options_are_named(read, options, error, message):
 
 
 def test_what_is_no_table_is_refused():
-    with pytest.raises(TypeError, match="table must be a pandas or polars DataFrame.*got a list"):
+    with pytest.raises(TypeError, match=r"table must be a pandas or polars DataFrame.*got a list"):
         fs.Dataset.from_table([1])
     with pytest.raises(TypeError, match="column 'a' must have values of one type"):
         fs.Dataset.from_table(pd.DataFrame({"a": [1, "b"]}))
@@ -367,3 +367,15 @@ def test_row_groups_of_very_different_sizes_are_shared_evenly(tmp_path):
     epochs = [[[n for batch in rank for n in batch["n"]] for rank in ranks] for _ in range(2)]
     assert all(len(one) == 110 and sorted(one + other) == list(range(220)) for one, other in epochs)
     assert set(epochs[0][0]) != set(epochs[1][0])
+
+
+@pytest.mark.parametrize("rows", [1, 131, 1024])
+def test_many_columns_of_all_sizes_stay_together_when_shuffled(backend, rows, tmp_path):
+    rng, dtypes = np.random.default_rng(0), ["f4", "i1", "f8", "i4", "u2", "?"] * 3 + ["M8[ms]"]
+    columns = {f"{at}": rng.integers(99, size=rows).astype(each) for at, each in enumerate(dtypes)}
+    columns["row"] = np.arange(rows)
+    path = in_parquet(columns, tmp_path / "a.parquet", 132)
+    for data in (fs.Dataset.from_parquet(path), fs.Dataset.from_table(pa.table(columns))):
+        for batch in data.shuffle_chunks(400, seed=0, chunk_size=132).batch(260):
+            for name, column in columns.items():
+                assert_same(batch[name], column[batch["row"]])

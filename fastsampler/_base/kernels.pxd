@@ -116,6 +116,8 @@ cdef extern from "kernels.h" nogil:
         void race(double*, const double*, ptrdiff_t, uint64_t) nogil
         void exchange(char*, const int64_t*, char*, ptrdiff_t, ptrdiff_t, ptrdiff_t) nogil
         int measure_ragged(int64_t*, int64_t*, const fs_array*, const fs_batch*) nogil
+        void regroup(char*, char**, const int64_t*, ptrdiff_t, ptrdiff_t, int) nogil
+        void drop_padding(char*, const char*, ptrdiff_t) nogil
         fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack
         fs_task_kernel augment, mix_rows, mix_targets
         const fs_op* image_ops

@@ -119,7 +119,7 @@ class CompiledPipeline:
         batch_bytes = -(-self.pipeline.batcher.size // world_size) * row_bytes(self._sources)
         fitting = max(2, DEFAULT_BYTES_AHEAD // max(batch_bytes, 1))
         if self._caches and not streamed:
-            planner = self._reading_ahead(planner, prefetch.threads, share)
+            planner = self._reading_ahead(planner, prefetch.threads)
         if not self._early and all(source.native for source in sources):
             if self._caches and not prefetch.transforms and not self.pipeline.members:
                 return Loader(planner, reader, (), self._late)  # all that is left is a copy
@@ -147,9 +147,9 @@ class CompiledPipeline:
         weakref.finalize(prefetcher, queue.close)
         return prefetcher
 
-    def _reading_ahead(self, planner: Planner, threads: int | None, share: int) -> Planner:
+    def _reading_ahead(self, planner: Planner, threads: int | None) -> Planner:
         safe = all(opened.cache.thread_safe for _, opened in self._caches)
-        size = threads or (min(DEFAULT_THREADS, share) if safe else 1)
+        size = threads or (DEFAULT_THREADS if safe else 1)  # which often only wait for the disk
         pool = ThreadPool(size, IDLE_SECONDS, skips_locks=threads is not None and threads > 1)
         return ReadAheadPlanner(planner, self._caches, pool, self.pipeline.batcher.size)
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import io
 import itertools
+import math
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from fastsampler._base import checks, libraries
 from fastsampler._base.memory import Pool
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import Array, FieldSpec
+from fastsampler._formats.pixels import write_rgb
 from fastsampler._sources.decoded import Decoder
 
 # A stored row is a picture file's bytes, or else this and its path. No picture starts so.
@@ -130,14 +132,17 @@ class _BatchDecoder:
                 raise
             except Exception as error:
                 raise _unreadable(stored, where(at), error) from error
-            pixels, filled = np.frombuffer(picture.tobytes(), np.uint8), offsets[-1]
-            if (end := filled + len(pixels)) > len(values):
+            shapes.append((picture.height, picture.width, *self.channels))
+            filled = offsets[-1]
+            if (end := filled + math.prod(shapes[-1])) > len(values):
                 grown = self.pool.empty(min(end * len(rows) // (at + 1), 4 * end) + end // 4)
                 grown[:filled] = values[:filled]
                 values = grown
-            values[filled:end] = pixels
+            if picture.mode == "RGB":
+                write_rgb(values[filled:end], picture.tobytes("raw", "RGBX"))
+            else:
+                values[filled:end] = np.frombuffer(picture.tobytes(), np.uint8)
             offsets.append(end)
-            shapes.append((picture.height, picture.width, *self.channels))
         self.room_per_row = offsets[-1] * 5 // (4 * len(rows) or 1)
         sizes = np.array(shapes, np.int64).reshape(-1, 2 + len(self.channels))
         return Ragged._of(values[: offsets[-1]], np.array(offsets, np.int64), sizes)

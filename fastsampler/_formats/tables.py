@@ -13,15 +13,14 @@ from fastsampler._base.trees import Tree
 from fastsampler._formats import arrow_schema, hugging_face
 from fastsampler._formats.arrow_fields import ArrowField, MissingValueError
 from fastsampler._formats.arrow_schema import Options, Part
-from fastsampler._sources import concat, containers
+from fastsampler._sources import concat, containers, records
 from fastsampler._sources.arrays import ArraySource
 from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.ragged import RaggedSource
 from fastsampler._sources.source import Source, Sources
 from fastsampler._sources.table import Table
 
-# From so many columns of single numbers on, and up to so many bytes, they are kept row by row.
-MIN_INTERLEAVED_COLUMNS, MAX_INTERLEAVED_BYTES = 4, 1 << 30
+MAX_RECORD_BYTES = 1 << 30  # since records are a copy
 ROWS_AT_ONCE = 1 << 13
 
 
@@ -106,7 +105,7 @@ def _rows(
         return fields.map(lambda field: _source(field, chunks, features)).nested()
 
     sources: Sources = Tree.of({key: sources_of(key, column) for key, column in columns.items()})
-    return Table.whole(_interleaved(sources) if in_memory else sources)
+    return Table.whole(_as_records(sources) if in_memory else sources)
 
 
 def _chunks(column: Any) -> list[Any]:
@@ -123,20 +122,24 @@ def _source(field: ArrowField, chunks: Sequence[Any], features: hugging_face.Fea
     return field.finished(concat.joined_field(field.name, parts))
 
 
-def _interleaved(sources: Sources) -> Sources:
-    """A row that is picked from twenty columns misses the cache twenty times, and a record once."""
-    narrow = {at: s for at, s in enumerate(sources.leaves) if s.in_place and not s.spec.shape}
-    widest_first = sorted(narrow, key=lambda at: -narrow[at].row_bytes)
-    record = np.dtype([(str(at), narrow[at].spec.dtype) for at in widest_first], align=True)
-    length = sources.leaves[0].length
-    if len(narrow) < MIN_INTERLEAVED_COLUMNS or length * record.itemsize > MAX_INTERLEAVED_BYTES:
+def _as_records(sources: Sources) -> Sources:
+    """With a copy of the columns of single numbers, row by row, from which rows come quicker."""
+    leaves, length = sources.leaves, sources.leaves[0].length
+    plain = {at: s.spec for at, s in enumerate(leaves) if s.in_place and not s.spec.shape}
+    dtypes = {at: np.dtype(spec.dtype) for at, spec in plain.items()}
+    numbers = records.worth_joining(dtypes)
+    record_bytes = sum(dtypes[at].itemsize for at in numbers)
+    if not 0 < length * record_bytes <= MAX_RECORD_BYTES:
         return sources
-    records, readers = np.empty(length, record), {at: s.open() for at, s in narrow.items()}
+    joined, readers = (
+        np.empty((length, record_bytes), np.uint8),
+        [leaves[at].open() for at in numbers],
+    )
     for start in range(0, length, ROWS_AT_ONCE):
         rows = np.arange(start, min(start + ROWS_AT_ONCE, length))
-        for at, reader in readers.items():
-            records[str(at)][start : start + len(rows)] = reader.take(rows)
-    views = {at: ArraySource([HeldArray(records[str(at)])]) for at in narrow}
-    for at, view in views.items():
-        view.categories = narrow[at].categories
-    return sources.replaced(views)
+        records.joined([reader.take(rows) for reader in readers], joined[start : rows[-1] + 1])
+    views = records.views(joined, [dtypes[at] for at in numbers])
+    made = {at: ArraySource([HeldArray(view)]) for at, view in zip(numbers, views, strict=True)}
+    for at, source in made.items():
+        source.categories = leaves[at].categories
+    return sources.replaced(made)

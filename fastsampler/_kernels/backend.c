@@ -3,6 +3,7 @@
 #include "core/shuffle.h"
 #include "image/augment.h"
 #include "orders/weights.h"
+#include "sources/cells.h"
 #include "sources/gather.h"
 #include "sources/pack.h"
 #include "sources/ragged.h"
@@ -22,6 +23,8 @@ const fs_kernels FS_BACKEND = {
     .race = race,
     .exchange = exchange,
     .measure_ragged = measure_ragged,
+    .regroup = regroup,
+    .drop_padding = drop_padding,
     .gather = gather,
     .gather_ragged = gather_ragged,
     .pad_ragged = pad_ragged,

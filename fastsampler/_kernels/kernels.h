@@ -170,6 +170,9 @@ typedef struct {
                      ptrdiff_t count, ptrdiff_t bytes);
     int (*measure_ragged)(int64_t *offsets, int64_t *longest, const fs_array *array,
                           const fs_batch *batch);
+    void (*regroup)(char *records, char *const *columns, const int64_t *sizes, ptrdiff_t width,
+                    ptrdiff_t count, int to_records);
+    void (*drop_padding)(char *to, const char *from, ptrdiff_t pixels);
     fs_task_kernel gather, gather_ragged, pad_ragged, mask_ragged, pack;
     fs_task_kernel augment, mix_rows, mix_targets;
     const fs_op *image_ops; /* the last has no name */

@@ -23,7 +23,7 @@ class BufferedSource(StandIn):
         return replace(self, first_row)
 
     def open(self) -> Reader:
-        return ChunkCache([self.inner], self.bounds, self.chunks, 2 * self.chunks).reader(0)
+        return ChunkCache([self.inner], self.bounds, self.chunks, 2 * self.chunks, True).reader(0)
 
 
 class OpenCache(NamedTuple):
@@ -75,7 +75,8 @@ def with_caches(
     cached, caches = sources.map(lambda source: source.with_stores(replace, 0)), []
     for (first_row, buffered, _), group in groups.items():
         capacity = buffered or _capacity(group, span(), batch_size)
-        group.cache = ChunkCache(group.fields, group.bounds, capacity, 2 * buffered)
+        scattered = buffered > 0 or span() != 0
+        group.cache = ChunkCache(group.fields, group.bounds, capacity, 2 * buffered, scattered)
         caches.append(OpenCache(group.cache, first_row, is_buffer=buffered > 0))
     return cached, caches
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import FieldSpec, Indices
-from fastsampler._sources import pieces
+from fastsampler._sources import pieces, records
 from fastsampler._sources.chunk_readers import CachedReader, Chunk, HeldChunks
 from fastsampler._sources.ragged import with_shapes
 from fastsampler._sources.readers import Reader, TreeReader
@@ -26,15 +26,22 @@ class ChunkCache(HeldChunks):
 
     Beyond `capacity` it drops the chunks that were used longest ago, but none that was used within
     the last `patience` rows: an order that goes round its chunks is about to need that one.
+    `scattered` says that rows will be picked from all over their chunks.
     """
 
     def __init__(
-        self, fields: Sequence[Source], bounds: Indices, capacity: int, patience: int = 0
+        self,
+        fields: Sequence[Source],
+        bounds: Indices,
+        capacity: int,
+        patience: int,
+        scattered: bool,
     ) -> None:
         # A Ragged whose values are flat is two columns: those values, and the shapes of its rows.
         widths = [1 + _is_flat(field.spec) for field in fields]
         super().__init__(bounds, capacity, sum(widths))
         self.fields, self.patience, self.first_columns = fields, patience, np.cumsum([0, *widths])
+        self.scattered = scattered
         self.thread_safe = all(field.thread_safe for field in fields)
         self.chunk_rows = int(bounds[-1]) // (len(bounds) - 1)
         self._slices = [field.open_slices() for field in fields]
@@ -148,7 +155,13 @@ class ChunkCache(HeldChunks):
                 f"{self.fields[0].where(start)} must start {stop - start} rows of {self._types}, "
                 f"got {len(columns[0])} of {types}"
             )
-        return Chunk(start, columns)
+        plain = {at: x for at, x in enumerate(columns) if not isinstance(x, Ragged) and x.ndim == 1}
+        dtypes = {at: x.dtype for at, x in plain.items()} if self.scattered else {}
+        if joined := records.worth_joining(dtypes):
+            columns.append(records.joined([columns[at] for at in joined]))
+            for at in joined:
+                columns[at] = np.empty(0, dtypes[at])
+        return Chunk(start, columns, joined)
 
 
 class _Load:

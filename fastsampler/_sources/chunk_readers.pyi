@@ -7,9 +7,10 @@ from fastsampler._sources.readers import Reader
 @final
 class Chunk:
     columns: list[Any]
+    joined: list[int]
     first: int
     last_used: int
-    def __new__(cls, first: int, columns: list[Any]) -> Self: ...
+    def __new__(cls, first: int, columns: list[Any], joined: list[int]) -> Self: ...
 
 class HeldChunks:
     bounds: Indices

@@ -13,6 +13,7 @@ from fastsampler._base.memory cimport Pool, Scratch, int64_data, last_not_above
 from fastsampler._sources.plans cimport Plan, Task, new_plan, plan_for, planned_rows
 from fastsampler._sources.ragged_readers cimport RaggedReader, describe
 from fastsampler._sources.readers cimport Reader
+from fastsampler._sources.records cimport regroup
 
 import numpy as np
 
@@ -28,16 +29,19 @@ cnp.import_array()
 
 @cython.final
 cdef class Chunk:
-    """The rows from `first` on, as a contiguous array or a Ragged of sequences for each column."""
+    """The rows from `first` on, as a contiguous array or a Ragged of sequences for each column.
 
-    cdef readonly list columns
+    The columns whose numbers are `joined` are empty. One more column then has them as records.
+    """
+
+    cdef readonly list columns, joined
     cdef readonly int64_t first, last_used
     cdef Scratch memory
     cdef int64_t* origins  # for each array, where it would start if it held the store's row 0
     cdef fs_ragged* raggeds
 
-    def __cinit__(self, int64_t first, list columns not None):
-        self.first, self.columns, self.memory = first, columns, Scratch()
+    def __cinit__(self, int64_t first, list columns not None, list joined not None):
+        self.first, self.columns, self.joined, self.memory = first, columns, joined, Scratch()
         self.origins = self.memory.room(len(columns) * (1 + sizeof(fs_ragged) // 8))
         self.raggeds = <fs_ragged*>(self.origins + len(columns))
         cdef cnp.ndarray array
@@ -47,7 +51,7 @@ cdef class Chunk:
                 describe(self.raggeds + at, column.values, column.offsets)
             else:
                 array = column
-                row_bytes = cnp.PyArray_NBYTES(array) // array.shape[0]
+                row_bytes = cnp.PyArray_NBYTES(array) // max(array.shape[0], 1)
                 self.origins[at] = <int64_t>array.data - first * row_bytes
 
 
@@ -56,7 +60,7 @@ cdef class Located:
     """The chunks that a batch's rows lie in, found once for all of its columns."""
 
     cdef list chunks
-    cdef list gathered  # instead: the columns themselves, if the chunks could not all be held
+    cdef dict gathered  # by number, the columns that had to be made together with others
     cdef Scratch memory
     cdef int64_t* owners  # for each row, which of `chunks` has it
     cdef int64_t* addresses  # room for one for each row
@@ -130,7 +134,7 @@ cdef class HeldChunks:
         cdef list numbers = self.find(&plan.share, 0, found) or [0]  # even no rows have a type
         found.columns_left = self.column_count
         if len(numbers) > 2 * self.capacity:
-            found.gathered = self.gather_in_turns(plan.rows())
+            found.gathered = dict(enumerate(self.gather_in_turns(plan.rows())))
             return found
         found.chunks = [self.held.get(number) for number in numbers]
         if None in found.chunks:
@@ -156,10 +160,10 @@ cdef class HeldChunks:
         found.columns_left -= 1
         if not found.columns_left:  # or a plan that waits in a queue would keep its chunks
             del plan.located[self]
-        if found.gathered is not None:
+        if found.gathered is not None and column in found.gathered:
             return found.gathered[column]
         if self.gatherers[column] is None:
-            self.gatherers[column] = gatherer_for((<Chunk>found.chunks[0]).columns[column], column)
+            self.gatherers[column] = gatherer_for(found.chunks[0], column)
         # Never left to a worker, so that chunks need not outlive their place in the cache.
         cdef Plan now = new_plan()
         now.share, now.planned = plan.share, plan.planned
@@ -181,7 +185,10 @@ cdef class CachedReader(Reader):
         return self.cache.read(plan, self.column)
 
 
-cdef Gatherer gatherer_for(example, Py_ssize_t column):
+cdef Gatherer gatherer_for(Chunk chunk, Py_ssize_t column):
+    if column in chunk.joined:
+        return RecordGatherer(chunk, column)
+    example = chunk.columns[column]
     if isinstance(example, Ragged) and example.dtype.kind in NUMBERS:
         return RaggedGatherer(example, column)
     if isinstance(example, Ragged) or example.dtype.hasobject:
@@ -236,6 +243,26 @@ cdef class ArrayGatherer(Gatherer):
         cdef Task task = Task(kernels.gather, out.data, row_bytes, &self.layout, NULL)
         plan.submit(&task, &batch)
         return out
+
+
+@cython.final
+cdef class RecordGatherer(Gatherer):
+    """It makes all the columns that are joined with its own."""
+
+    cdef ArrayGatherer records
+    cdef list joined, pools
+
+    def __init__(self, Chunk example, Py_ssize_t column):
+        last = len(example.columns) - 1
+        self.column, self.records = column, ArrayGatherer(example.columns[last], last)
+        self.joined = example.joined
+        self.pools = [Pool(FieldSpec(example.columns[at].dtype)) for at in self.joined]
+
+    cdef object gather(self, Plan plan, Located found):
+        columns = [(<Pool>pool).allocate(plan.share.count) for pool in self.pools]
+        regroup(self.records.gather(plan, found), columns, False)
+        found.gathered = dict(zip(self.joined, columns))
+        return found.gathered[self.column]
 
 
 @cython.final

@@ -13,7 +13,7 @@ TABLE = datasets.Dataset.from_dict({"id": [2**53 + 1, 2, 3], "x": [[1.0, 2]] * 3
 
 
 def test_a_dataset_is_refused_at_once_and_its_columns_and_items_are_its_rows():
-    with pytest.raises(TypeError, match="Use Dataset.from_table"):
+    with pytest.raises(TypeError, match="from_table"):
         fs.Dataset(TABLE)
     shown = TABLE.shuffle(seed=0).select([2, 0])
     by_column = fs.Dataset({name: shown[name] for name in shown.column_names})

@@ -1,0 +1,3 @@
+from fastsampler._base.specs import Array
+
+def write_rgb(out: Array, padded: bytes) -> None: ...

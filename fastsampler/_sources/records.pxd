@@ -1,0 +1,4 @@
+cimport numpy as cnp
+
+
+cdef int regroup(cnp.ndarray records, list columns, bint to_records) except -1
