@@ -79,8 +79,10 @@ def draw_shuffles() -> Figure:
     labels = fs.Dataset(np.arange(10).repeat(1000))
     orders = {"10,000 rows sorted by class": labels}
     orders |= {f"shuffle({size}, seed=0)": labels.shuffle(size, seed=0) for size in (100, 2000)}
+    in_chunks = labels.shuffle_chunks(1000, seed=0, chunk_size=100)
+    orders["shuffle_chunks(1000, seed=0, chunk_size=100)"] = in_chunks
     orders["shuffle(seed=0)"] = labels.shuffle(seed=0)
-    figure = Figure(figsize=(9, 5), layout="constrained")
+    figure = Figure(figsize=(9, 6), layout="constrained")
     rows = figure.subplots(len(orders), sharex=True)
     for (title, data), axes in zip(orders.items(), rows, strict=True):
         batches = np.stack(list(data.batch(50)), axis=1)

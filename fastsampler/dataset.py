@@ -345,7 +345,8 @@ class Dataset(BaseDataset):
         buffered shuffle: output p is never a row past p + buffer_size - 1.
         """
         shuffled = self._shuffled(buffer_size, seed, reshuffle_each_iteration)
-        self._warn_if_chunked("shuffle", shuffled._order.span())
+        if self._order.span() is not None or (self._order.lanes and buffer_size is None):
+            self._warn_if_chunked("shuffle", shuffled._order.span())
         if (
             buffer_size is None
             and isinstance(self._order, InOrder)
@@ -518,12 +519,12 @@ class Dataset(BaseDataset):
             )
 
     def _each_row(self, cursor: Cursor, epoch: int) -> Iterator[Any]:
-        rows_at = self._table.open_rows(self._order.span())
+        rows_at = self._table.open_rows(self._order.access())
         for block in stream_cursors.read_chunks(cursor, epoch, self._table.block_rows()):
             yield from rows_at(block.indices % checks.MAX_ROWS)
 
     def _row(self, index: Indices) -> Any:
-        self._opened = self._opened or self._table.open_rows(caches=False)
+        self._opened = self._opened or self._table.open_rows(access=None)
         return next(self._opened(index))
 
     def _require_unordered(self, action: str) -> None:

@@ -257,3 +257,9 @@ def test_bad_arguments_are_named(make, error, message):
 def test_a_buffer_of_one_chunk_is_warned_of():
     with pytest.warns(UserWarning, match="holds one chunk of about 50 rows.*500 or more"):
         fs.Dataset(store()).shuffle_chunks(10, seed=0)
+
+
+def test_a_buffer_after_it_keeps_the_chunks_of_its_lingering_rows():
+    rows = fs.Dataset(x := store(20_000, 200)).shuffle_chunks(1000, seed=0).shuffle(300, seed=0)
+    assert sorted(flat(rows.batch(8))) == list(range(20_000))
+    assert len(x.reads) < 120

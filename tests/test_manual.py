@@ -21,7 +21,7 @@ def code_in(page):
     ids=lambda p: p.name,
 )
 def test_a_pages_examples_run(page, tmp_path):
-    done = python("-W", "error", "-c", code_in(page), cwd=tmp_path)
+    done = python("-W", "error", "-c", code_in(page), cwd=tmp_path, env={"TQDM_DISABLE": "1"})
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -379,3 +379,8 @@ def test_many_columns_of_all_sizes_stay_together_when_shuffled(backend, rows, tm
         for batch in data.shuffle_chunks(400, seed=0, chunk_size=132).batch(260):
             for name, column in columns.items():
                 assert_same(batch[name], column[batch["row"]])
+
+
+def test_the_bins_of_pandas_cut_are_categories():
+    rows = fs.Dataset.from_table(pd.DataFrame({"age": pd.cut([70, 5], [0, 18, 99])}))
+    assert (rows.classes, whole(rows)["age"].tolist()) == (["(0, 18]", "(18, 99]"], [1, 0])

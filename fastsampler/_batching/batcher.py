@@ -28,6 +28,7 @@ class Batcher(ABC):
 
     size: int  # of a global batch, or of a typical one
     remainder: str
+    reorders = False  # whether a batch takes its rows from all over the order
 
     @property
     def fixed_size(self) -> int | None:

@@ -43,6 +43,8 @@ class Cuts(NamedTuple):
 class LikeLength(Batcher):
     """`size` rows a batch, or as many as keep rows x width within `max_tokens`."""
 
+    reorders = True
+
     padding = Padding()
 
     def __init__(

@@ -163,9 +163,10 @@ def _fused(
     """
     table, transforms = pipeline.table, list(pipeline.transforms)
     if table is not None:
-        in_order = pipeline.batcher.fixed_size or pipeline.batcher.remainder == "even"
-        span = pipeline.order.span() if in_order else None
-        stored, opened = table.cached_sources(span, pipeline.batcher.size)
+        access = pipeline.order.access(pipeline.batcher.size)
+        if pipeline.batcher.reorders:
+            access = access._replace(span=None)
+        stored, opened = table.cached_sources(access)
         caches += [(path, each) for each in opened]
         if opened:
             pipeline = pipeline._replace(table=table._replace(sources=stored))

@@ -144,8 +144,9 @@ def _fields(outer: ArrowField, parts: Sequence[Part], options: Options) -> Any:
         return _fields(dataclasses.replace(outer, value_type=kind.storage_type), parts, options)
     if _is_list(kind):
         size = getattr(kind, "list_size", None)
-        if (depth := _list_depth(kind)) <= len(feature.get("shape", ())):  # as in an Array2D
-            size = feature["shape"][-depth]
+        shape = feature.get("shape", ()) if "_type" in feature else ()  # as of an Array2D
+        if (depth := _list_depth(kind)) <= len(shape):
+            size = shape[-depth]
         if size is None and outer.axes and (size := _one_length(outer, parts, options)) is None:
             return _field(outer, "objects", options.fill)
         inner = dataclasses.replace(outer, axes=(*outer.axes, size), value_type=kind.value_type)

@@ -72,7 +72,7 @@ def _mapped(folder: Path, number: int, role: str, record: dict[str, int]) -> Arr
             cause = f"has {found['bytes']:,} of its {record['bytes']:,} bytes"
         raise ValueError(f"{path} must be as save wrote it, but {cause}: it was altered or damaged")
     try:
-        return np.lib.format.open_memmap(path, "r")  # type: ignore[no-any-return, no-untyped-call]
+        return np.lib.format.open_memmap(path, "r")
     except ValueError as error:
         raise ValueError(f"{path} must be a plain .npy file: {error}") from None
 

@@ -128,7 +128,7 @@ class ParquetFile:
         self.types |= {key: value.type for key, value in self.partition.items()}
         self.data_columns = [*data_columns(self.schema), *self.partition]
         self.features = hugging_face.features_of(self.schema)
-        self.row_bytes = _row_bytes(metadata, self.schema.names)
+        self.column_sizes = _column_sizes(metadata, self.schema.names)
 
     def _footer(self) -> tuple[Any, tuple[int, ...], Any]:
         status = os.stat(self.path)
@@ -145,9 +145,10 @@ class ParquetFile:
         if sizes != self.group_sizes or (schema is not self.schema and schema != self.schema):
             raise ValueError("its rows or columns have changed since the Dataset was made")
         # No threads of pyarrow's own: `prefetch` says how many there are, and they survive a fork.
-        with pq.ParquetFile(
-            self.path, metadata=metadata, pre_buffer=False, page_checksum_verification=True
-        ) as file:
+        with pa.OSFile(self.path) as handle:
+            file = pq.ParquetFile(
+                handle, metadata=metadata, pre_buffer=False, page_checksum_verification=True
+            )
             stored = [name for name in columns if name not in self.partition]
             table = file.read_row_group(group, stored, use_threads=False)
         if stored and table.num_rows != sizes[group]:
@@ -158,17 +159,15 @@ class ParquetFile:
         return read
 
 
-def _row_bytes(metadata: Any, names: Sequence[str]) -> dict[str, int]:
-    """For each column, as the first row group has it."""
-    sizes = dict.fromkeys(names, 0)
-    if metadata.num_row_groups:
-        group = metadata.row_group(0)
+def _column_sizes(metadata: Any, names: Sequence[str]) -> dict[str, tuple[float, float]]:
+    """For each column, the bytes and the values of an average row of the first row group."""
+    sizes = dict.fromkeys(names, (0.0, 0.0))
+    if metadata.num_row_groups and (group := metadata.row_group(0)).num_rows:
         for chunk in map(group.column, range(group.num_columns)):
             path = chunk.path_in_schema
-            if (name := path if path in sizes else path.partition(".")[0]) in sizes:
-                # Repeated values are stored once, so their number may say more than their size.
-                size = max(chunk.total_uncompressed_size, 8 * chunk.num_values)
-                sizes[name] += size // max(group.num_rows, 1)
+            name = path if path in sizes else path.partition(".")[0]
+            own = chunk.total_uncompressed_size / group.num_rows, chunk.num_values / group.num_rows
+            sizes[name] = max(sizes.get(name, own), own)
     return sizes
 
 
@@ -192,7 +191,10 @@ class ParquetSource(Source):
     def row_bytes(self) -> int:
         if not self.spec.is_ragged:
             return self.spec.row_bytes
-        return max(file.row_bytes.get(self.field.column, 0) for file in self.groups.files)
+        sizes = [file.column_sizes.get(self.field.column, (0, 0)) for file in self.groups.files]
+        # Repeated values are stored once, so their number may say more than their size.
+        item = np.dtype(self.spec.dtype).itemsize
+        return int(max(max(stored, values * item) for stored, values in sizes)) + 8
 
     def chunk_bounds(self) -> Indices:
         return self.groups.bounds

@@ -18,9 +18,11 @@ from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import Array, FieldSpec
 from fastsampler._formats.pixels import write_rgb
 from fastsampler._sources.decoded import Decoder
+from fastsampler._sources.locks import ReaderLock
 
 # A stored row is a picture file's bytes, or else this and its path. No picture starts so.
 PATH_MARK = b"file:"
+SMALL_BYTES = 1 << 13
 
 _CHANNELS = {"RGB": (3,), "L": (), "RGBA": (4,), "LA": (2,), "P": ()}
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B", "I;16L", "I;16N", "F")
@@ -121,8 +123,15 @@ class _BatchDecoder:
     def __init__(self, decode: Callable[[bytes], Any], channels: tuple[int, ...]) -> None:
         self.decode, self.channels, self.pool = decode, channels, Pool(_BYTES)
         self.room_per_row = 0  # what the last batch needed, and some more
+        self.turns = ReaderLock.of(self)
 
     def __call__(self, rows: Ragged, where: Callable[[int], str]) -> Ragged:
+        # Small pictures are mostly Python, and threads would only pass the GIL to and fro.
+        are_small = 0 < self.room_per_row < SMALL_BYTES
+        with self.turns.lock if are_small else contextlib.nullcontext():
+            return self._decoded(rows, where)
+
+    def _decoded(self, rows: Ragged, where: Callable[[int], str]) -> Ragged:
         values, offsets, shapes = self.pool.empty(self.room_per_row * len(rows)), [0], []
         for at, (start, stop) in enumerate(itertools.pairwise(rows.offsets.tolist())):
             stored = rows.values[start:stop].tobytes()

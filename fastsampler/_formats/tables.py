@@ -78,6 +78,8 @@ def _hugging_face_rows(dataset: Any, options: Options) -> Table:
 
 
 def _from_pandas(series: Any, name: Any) -> Any:
+    if is_instance(getattr(series.dtype, "categories", None), "pandas.IntervalIndex"):
+        series = series.cat.rename_categories(str)  # as from pandas.cut
     try:
         return pa.array(series)
     except (pa.ArrowException, TypeError, OverflowError) as error:

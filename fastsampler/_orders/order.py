@@ -6,7 +6,10 @@ from typing import TypeAlias
 from fastsampler._base import checks, seeds
 from fastsampler._core import Cursor
 from fastsampler._sources.blocks import Schema
+from fastsampler._sources.cached import Access
 from fastsampler._sources.table import Table
+
+BUFFERS_OF_LAG = 4  # between two rows of a chunk that linger in a buffer, there is seldom more
 
 MixPath: TypeAlias = tuple[int, ...]  # which source an order is of each mix around it
 
@@ -44,6 +47,11 @@ class Order(ABC):
     def span(self) -> int | None:
         """How far apart the rows may lie that it gives at about one time; None for any distance."""
         return None
+
+    def access(self, batch_size: int = 0) -> Access:
+        """What the caches of stores must know."""
+        lag = BUFFERS_OF_LAG * sum(order.buffered for order in self.walk())
+        return Access(self.span(), lag, batch_size)
 
     def describe(self) -> str:
         parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))

@@ -205,6 +205,6 @@ class Gathered(Order):
         return [self.table.fingerprint()]
 
     def _chunks(self, inner: Cursor, epoch: int) -> Iterator[IndexedChunk]:
-        read = self.table.open(self.inners[0].span())
+        read = self.table.open(self.inners[0].access())
         for block in read_chunks(inner, epoch, self.table.block_rows()):
             yield IndexedChunk(block.indices, read(block.indices % checks.MAX_ROWS))

@@ -52,7 +52,8 @@ def slow_to_scatter(sources: Sources, span: int | None = None) -> Source | None:
 
     With a `span`, they come from so many rows at a time.
     """
-    slow = (s for s in stores_in(sources) if s.chunked and len(cached.chunk_bounds(s)) > 2)
+    stores = (s.inner if isinstance(s, cached.BufferedSource) else s for s in stores_in(sources))
+    slow = (s for s in stores if s.chunked and len(cached.chunk_bounds(s)) > 2)
     return next((store for store in slow if span is None or not cached.fits(store, span)), None)
 
 

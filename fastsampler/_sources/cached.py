@@ -26,6 +26,17 @@ class BufferedSource(StandIn):
         return ChunkCache([self.inner], self.bounds, self.chunks, 2 * self.chunks, True).reader(0)
 
 
+class Access(NamedTuple):
+    """How an order goes through the rows. By default it is one after another."""
+
+    span: int | None = 0  # how far apart rows may lie that come at about one time; None for any
+    lag: int = 0  # by how many places buffers may delay a row
+    batch_size: int = 0
+
+
+IN_ORDER = Access()
+
+
 class OpenCache(NamedTuple):
     cache: ChunkCache
     first_row: int  # of its store, among the rows of a plan
@@ -53,19 +64,14 @@ class _CachedSource(StandIn):
         return self.inner.open() if cache is None else cache.reader(self.number)
 
 
-def with_caches(
-    sources: Sources, span: Callable[[], int | None], batch_size: int = 0
-) -> tuple[Sources, list[OpenCache]]:
-    """The sources with new caches, and those caches.
-
-    `span()` says how far apart the rows may lie that are read at about one time; None for any.
-    """
+def with_caches(sources: Sources, access: Callable[[], Access]) -> tuple[Sources, list[OpenCache]]:
+    """The sources with new caches, and those caches. `access` is called only for a store."""
     groups: dict[Any, _Group] = {}
 
     def replace(source: Source, first_row: int) -> Source:
         if isinstance(source, BufferedSource):
             bounds, buffered, source = source.bounds, source.chunks, source.inner
-        elif source.chunked and source.length and _gains_from_cache(source, span(), batch_size):
+        elif source.chunked and source.length and _gains_from_cache(source, access()):
             bounds, buffered = chunk_bounds(source), 0
         else:
             return source
@@ -74,16 +80,17 @@ def with_caches(
 
     cached, caches = sources.map(lambda source: source.with_stores(replace, 0)), []
     for (first_row, buffered, _), group in groups.items():
-        capacity = buffered or _capacity(group, span(), batch_size)
-        scattered = buffered > 0 or span() != 0
-        group.cache = ChunkCache(group.fields, group.bounds, capacity, 2 * buffered, scattered)
+        capacity = buffered or _capacity(group, access())
+        scattered = buffered > 0 or access().span != 0
+        patience = 2 * buffered + access().lag if buffered else 0
+        group.cache = ChunkCache(group.fields, group.bounds, capacity, patience, scattered)
         caches.append(OpenCache(group.cache, first_row, is_buffer=buffered > 0))
     return cached, caches
 
 
 def alone(store: Source) -> Source:
     """With a cache of its own, for reading in order."""
-    return with_caches(Tree.of(store), lambda: 0)[0].leaves[0]
+    return with_caches(Tree.of(store), Access)[0].leaves[0]
 
 
 def chunk_bounds(source: Source) -> Indices:
@@ -98,7 +105,8 @@ def fits(source: Source, span: int | None) -> bool:
     return rows * source.row_bytes <= MAX_BYTES
 
 
-def _gains_from_cache(source: Source, span: int | None, batch_size: int) -> bool:
+def _gains_from_cache(source: Source, access: Access) -> bool:
+    span, _, batch_size = access
     if not source.picks_rows:
         return True
     # In order, one slice for each batch is quicker than several chunks.
@@ -106,7 +114,8 @@ def _gains_from_cache(source: Source, span: int | None, batch_size: int) -> bool
     return chunk_rows > batch_size if span == 0 else fits(source, span)
 
 
-def _capacity(group: _Group, span: int | None, batch_size: int) -> int:
+def _capacity(group: _Group, access: Access) -> int:
+    span, _, batch_size = access
     length = int(group.bounds[-1])
     chunk_rows = max(length // (len(group.bounds) - 1), 1)
     affordable = MAX_BYTES // max(sum(field.row_bytes for field in group.fields), 1)

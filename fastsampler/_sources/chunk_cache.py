@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastsampler._base.memory import Pool
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._sources import pieces, records
@@ -19,6 +20,7 @@ from fastsampler._sources.source import Source
 Submit = Callable[[Callable[[], object]], None]
 
 PATIENCE_SECONDS = 0.1  # for a thread to take up a chunk that is due
+_BYTES = FieldSpec(np.dtype(np.uint8))
 
 
 class ChunkCache(HeldChunks):
@@ -41,7 +43,7 @@ class ChunkCache(HeldChunks):
         widths = [1 + _is_flat(field.spec) for field in fields]
         super().__init__(bounds, capacity, sum(widths))
         self.fields, self.patience, self.first_columns = fields, patience, np.cumsum([0, *widths])
-        self.scattered = scattered
+        self.scattered, self._bytes = scattered, Pool(_BYTES)
         self.thread_safe = all(field.thread_safe for field in fields)
         self.chunk_rows = int(bounds[-1]) // (len(bounds) - 1)
         self._slices = [field.open_slices() for field in fields]
@@ -108,6 +110,7 @@ class ChunkCache(HeldChunks):
         self.forget_expected()
         with self._lock:
             self.held.clear()
+            self._bytes = Pool(_BYTES)
 
     def _start_loads(self) -> None:
         # A reader that opens its handle at first use must open it where it is sure to work.
@@ -158,7 +161,9 @@ class ChunkCache(HeldChunks):
         plain = {at: x for at, x in enumerate(columns) if not isinstance(x, Ragged) and x.ndim == 1}
         dtypes = {at: x.dtype for at, x in plain.items()} if self.scattered else {}
         if joined := records.worth_joining(dtypes):
-            columns.append(records.joined([columns[at] for at in joined]))
+            width = sum(dtypes[at].itemsize for at in joined)
+            room = self._bytes.empty((stop - start) * width).reshape(-1, width)
+            columns.append(records.joined([columns[at] for at in joined], room))
             for at in joined:
                 columns[at] = np.empty(0, dtypes[at])
         return Chunk(start, columns, joined)

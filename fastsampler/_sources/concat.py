@@ -18,8 +18,9 @@ from fastsampler._sources import ragged
 from fastsampler._sources import source as sources
 from fastsampler._sources.decoded import DecodedSource
 from fastsampler._sources.items import RowSource, Stacker
-from fastsampler._sources.pieces import by_part, end_to_end, interleaved
-from fastsampler._sources.readers import PythonReader, Reader
+from fastsampler._sources.part_reader import PartwiseReader
+from fastsampler._sources.pieces import by_part, end_to_end
+from fastsampler._sources.readers import PythonReader, Reader, TreeReader
 from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import RowIterator, SliceReader, Source, Sources
 
@@ -220,18 +221,13 @@ class ConcatSource(Source):
             return parts[0].joined(parts).open()
         if self.spec.is_sequence and (arrays := self.sequences()):
             return ragged.gathering(arrays, self.spec)
-        starts = _starts([part.length for part in parts])
-        reader = functools.cache(lambda number: parts[number].open())
 
-        def read(rows: Indices) -> Any:
-            groups = by_part(starts, rows)
-            pieces = [
-                self._conformed(reader(part).take(rows[at] - starts[part]), parts[part])
-                for part, at in groups
-            ]
-            return interleaved(pieces, [at for _, at in groups])
+        @functools.cache
+        def reader_of(number: int) -> Reader:
+            part, reader = parts[number], parts[number].open()
+            return TreeReader(reader, lambda piece: self._conformed(piece, part))
 
-        return PythonReader(read)
+        return PartwiseReader(_starts([part.length for part in parts]), reader_of)
 
 
 class RowConcatSource(RowSource):

@@ -26,14 +26,25 @@ def by_part(starts: Indices, rows: Indices) -> list[tuple[int, Indices]]:
 
 def interleaved(pieces: Sequence[Any], places: Sequence[Indices]) -> Any:
     """One batch, in which the rows of each piece stand at its `places`."""
-    whole, targets = end_to_end(pieces), np.concatenate(places)
+    return reordered(end_to_end(pieces), way_back(places))
+
+
+def way_back(places: Sequence[Indices]) -> Indices | None:
+    """Where each row of a batch stands among its pieces, end to end; None if they are in order."""
+    targets = np.concatenate(places)
     if (targets[1:] > targets[:-1]).all():
-        return whole
+        return None
     back = np.empty(len(targets), np.int64)
     back[targets] = np.arange(len(targets))
-    if isinstance(whole, Ragged):
-        return RaggedSource(whole).open().take(back)
-    return whole.take(back, 0) if type(whole) is np.ndarray else whole[back]
+    return back
+
+
+def reordered(batch: Any, rows: Indices | None) -> Any:
+    if rows is None:
+        return batch
+    if isinstance(batch, Ragged):
+        return RaggedSource(batch).open().take(rows)
+    return batch.take(rows, 0) if type(batch) is np.ndarray else batch[rows]
 
 
 def end_to_end(pieces: Sequence[Any]) -> Any:
@@ -42,8 +53,9 @@ def end_to_end(pieces: Sequence[Any]) -> Any:
         return pieces[0]
     if isinstance(pieces[0], Ragged):
         return _ragged_end_to_end(pieces)
-    if len(types := {(type(p).__name__, str(p.dtype), tuple(p.shape[1:])) for p in pieces}) > 1:
-        raise ValueError(f"a field must have one type in all datasets, got {sorted(types)[:2]}")
+    if len(types := {(type(p).__name__, p.dtype, tuple(p.shape[1:])) for p in pieces}) > 1:
+        shown = sorted((name, str(dtype), shape) for name, dtype, shape in types)[:2]
+        raise ValueError(f"a field must have one type in all datasets, got {shown}")
     if is_instance(pieces[0], "torch.Tensor"):
         return sys.modules["torch"].cat(pieces)
     if is_instance(pieces[0], "numpy.ma.MaskedArray"):

@@ -37,7 +37,7 @@ cdef class Plan:
     cdef bint deferring  # whether tasks are put in `job` for a worker, or run at once
     cdef Job job
     cdef object inputs  # what the tasks read, if nothing else keeps it alive
-    cdef dict located  # for each cache of chunks, where in it the rows lie
+    cdef dict located  # where its rows lie in caches and parts, for all fields to share
     cdef readonly int64_t step, rank
     cdef readonly bint last
     cdef public object batch

@@ -24,11 +24,10 @@ def worth_joining(dtypes):
     return sorted(narrow, key=lambda at: -dtypes[at].itemsize) if len(narrow) >= MIN_COLUMNS else []
 
 
-def joined(list columns not None, cnp.ndarray records=None):
-    """Bytes of (rows, record), from columns of one length in the order of `worth_joining`."""
+def joined(list columns not None, cnp.ndarray records not None):
+    """Fill bytes of (rows, record), from columns in the order of `worth_joining`."""
     columns = [np.ascontiguousarray(column) for column in columns]
     shape = len(columns[0]), sum([column.itemsize for column in columns])
-    records = np.empty(shape, np.uint8) if records is None else records
     if (<object>records).shape != shape or any([each.shape != shape[:1] for each in columns]):
         raise ValueError(f"records of shape {shape} need room and columns of that length")
     regroup(records, columns, True)

@@ -100,7 +100,9 @@ class Table(NamedTuple):
         # Windows may span segments, and are then compared only with each other.
         origin = segments[0].origin if len(segments) == 1 else object()
         packing = "".join(segment.packing for segment in segments)
-        segment = Segment(self.source_length - max(reach, 0), origin, before, after, packing)
+        count, indices = self.source_length - max(reach, 0), segments[0].indices
+        indices = indices[:count] if len(segments) == 1 and indices is not None else None
+        segment = Segment(count, origin, before, after, packing, indices)
         return self._replace(
             sources=self.sources.map(lambda source: windows.windows_of(source, length, step)),
             selection=starts,
@@ -171,26 +173,26 @@ class Table(NamedTuple):
             lambda source: source.with_example(int(self.selection.pieces[0][0]))
         )
 
-    def cached_sources(
-        self, span: int | None, batch_size: int = 0
-    ) -> tuple[Sources, list[cached.OpenCache]]:
-        """With a cache before each store, for an order whose indices lie within `span`."""
+    def cached_sources(self, access: cached.Access) -> tuple[Sources, list[cached.OpenCache]]:
+        """With a cache before each store, for an order that goes through the indices so."""
 
-        def span_in_source() -> int | None:
-            if span is None or not self.selection.ascends():
-                return None
-            return span * self.source_length // max(self.selection.length, 1)
+        def in_source() -> cached.Access:
+            if access.span is None or not self.selection.ascends():
+                return access._replace(span=None)
+            return access._replace(
+                span=access.span * self.source_length // (self.selection.length or 1)
+            )
 
-        return cached.with_caches(self.typed_sources(), span_in_source, batch_size)
+        return cached.with_caches(self.typed_sources(), in_source)
 
-    def open(self, span: int | None = 0) -> Callable[[Indices], Any]:
+    def open(self, access: cached.Access = cached.IN_ORDER) -> Callable[[Indices], Any]:
         """A function that gives the batch of some indices."""
-        reader, selection = open_all(self.cached_sources(span)[0]), self.selection.open()
+        reader, selection = open_all(self.cached_sources(access)[0]), self.selection.open()
         return lambda indices: reader.take(selection.take(indices))
 
-    def open_rows(self, span: int | None = 0, caches: bool = True) -> RowIterator:
-        """A function that gives the rows of some indices, one by one."""
-        sources = self.cached_sources(span)[0] if caches else self.typed_sources()
+    def open_rows(self, access: cached.Access | None = cached.IN_ORDER) -> RowIterator:
+        """A function that gives the rows of some indices, one by one; with no `access`, uncached."""
+        sources = self.typed_sources() if access is None else self.cached_sources(access)[0]
         rows_at, selection = open_all_rows(sources), self.selection.open()
         return lambda indices: rows_at(selection.take(indices))
 

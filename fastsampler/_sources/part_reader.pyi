@@ -1,0 +1,9 @@
+from collections.abc import Callable
+from typing import Self, final
+
+from fastsampler._base.specs import Indices
+from fastsampler._sources.readers import Reader
+
+@final
+class PartwiseReader(Reader):
+    def __new__(cls, starts: Indices, reader_of: Callable[[int], Reader]) -> Self: ...

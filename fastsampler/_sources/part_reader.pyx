@@ -1,0 +1,36 @@
+"""Reading a field whose parts each have a reader of their own."""
+
+cimport cython
+
+from fastsampler._sources.plans cimport Plan, plan_for, planned_rows
+from fastsampler._sources.readers cimport Reader
+
+from fastsampler._sources.pieces import by_part, end_to_end, reordered, way_back
+
+
+@cython.final
+cdef class PartwiseReader(Reader):
+    """`reader_of(part)` reads the part that begins at `starts[part]`, in the type of the whole."""
+
+    cdef object starts, reader_of
+    cdef bytes key
+
+    def __cinit__(self, starts, reader_of):
+        self.starts, self.reader_of, self.key = starts, reader_of, starts.tobytes()
+
+    cdef object read(self, Plan plan):
+        # The fields of a part share its plan, and so find their rows in a cache only once.
+        if plan.located is None:
+            plan.located = {}
+        if self.key not in plan.located:
+            plan.located[self.key] = self.split(plan.rows())
+        plans, back = plan.located[self.key]
+        pieces = [(<Reader?>self.reader_of(part)).read(<Plan>own) for part, own in plans]
+        return reordered(end_to_end(pieces), back)
+
+    cdef tuple split(self, rows):
+        groups, plans = by_part(self.starts, rows), []
+        for part, places in groups:
+            own = rows[places] - self.starts[part]
+            plans.append((part, plan_for(planned_rows(own, own, len(own)))))
+        return plans, way_back([places for _, places in groups])
