@@ -112,7 +112,7 @@ def test_each_chunk_is_read_about_once(rows, size, ahead):
     sampler = fs.Dataset(x, y).shuffle_chunks(400, seed=0).batch(size)
     batches = list(sampler.prefetch() if ahead else sampler)
     assert all((pair[:, 0] == label).all() for pair, label in batches)
-    assert len(x.reads) <= len(set(x.reads)) + (12 if size < 1000 else 40)
+    assert len(x.reads) <= len(set(x.reads)) + (13 if size < 1000 else 40)
     assert len(y.reads) <= 3 * len(set(y.reads))
 
 

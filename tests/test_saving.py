@@ -220,3 +220,9 @@ def test_saving_takes_bounded_memory(tmp_path):
     print(memory_mb() - before)
     """
     assert float(run_script(script, tmp_path)) < 30
+
+
+def test_the_working_folder_is_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ValueError, match="Name a folder inside it"):
+        fs.Dataset([1]).save(".")

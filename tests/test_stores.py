@@ -183,3 +183,34 @@ def test_memory_stays_under_twice_the_buffer(ahead):
     print(memory_mb() - before)
     """
     assert 35 < float(run_script(script)) < 80
+
+
+@pytest.mark.parametrize("saves", [False, True])
+@pytest.mark.parametrize("other_is_stored", [False, True])
+@pytest.mark.parametrize("ahead", [False, True])
+def test_mixes_and_joins_of_stored_sequences_and_text(saves, other_is_stored, ahead, tmp_path):
+    def part(name, first, is_stored):
+        numbers = range(first, first + 90)
+        columns = {"ids": [[n] * (n % 5 + 1) for n in numbers], "text": list(map(str, numbers))}
+        if not is_stored:
+            return fs.Dataset(columns)
+        rows = fs.Dataset.from_parquet(in_parquet(columns, tmp_path / f"{name}.parquet", 10))
+        return rows.save(tmp_path / name) if saves else rows
+
+    def batches(one, other):
+        shuffled = [each.shuffle_chunks(30, seed=0, chunk_size=10) for each in (one, other)]
+        for rows in (
+            fs.concat([one, other]),
+            fs.concat([one, other]).shuffle_chunks(40, seed=0, chunk_size=10),
+            fs.mix(shuffled, seed=0),
+            fs.mix([shuffled[0], fs.Stream(lambda: other[:], ragged=["ids"])], seed=0),
+        ):
+            share = rows.batch(16, remainder="pad").distribute(1, 2)
+            for sampler in (rows.batch(16), share.pad_sequences(0)):
+                yield lists(sampler.prefetch() if ahead else sampler)
+
+    def pair(*stored):
+        return part("a", 0, stored[0]), part("b", 100, stored[1])
+
+    got, expected = list(batches(*pair(True, other_is_stored))), list(batches(*pair(False, False)))
+    assert got == expected

@@ -17,7 +17,7 @@ from fastsampler._engine.read_ahead import MemberCache, ReadAheadPlanner
 from fastsampler._engine.thread_pool import ThreadPool
 from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
-from fastsampler._sources.source import Sources, open_all, row_bytes
+from fastsampler._sources.source import Sources, open_all, row_bytes, stores_in
 from fastsampler._transforms.transform import Reach, Transform
 
 DEFAULT_THREADS = 4
@@ -78,8 +78,9 @@ class CompiledPipeline:
 
     def rest(self) -> None:
         """After a loop. The next one starts on other chunks, unless it goes on from here."""
-        for _, opened in () if self.carries_on or self.endless else self._caches:
-            opened.cache.clear()
+        if not (self.carries_on or self.endless):
+            for _, opened in self._caches:
+                opened.cache.clear()
 
     def loader(self, ranks: Ranks, works_ahead: bool) -> Loader:
         """Something that makes the batch at any epoch and step, for one loop at a time."""
@@ -119,7 +120,7 @@ class CompiledPipeline:
         batch_bytes = -(-self.pipeline.batcher.size // world_size) * row_bytes(self._sources)
         fitting = max(2, DEFAULT_BYTES_AHEAD // max(batch_bytes, 1))
         if self._caches and not streamed:
-            planner = self._reading_ahead(planner, prefetch.threads)
+            planner = self._reading_ahead(planner, prefetch.threads, share)
         if not self._early and all(source.native for source in sources):
             if self._caches and not prefetch.transforms and not self.pipeline.members:
                 return Loader(planner, reader, (), self._late)  # all that is left is a copy
@@ -147,9 +148,10 @@ class CompiledPipeline:
         weakref.finalize(prefetcher, queue.close)
         return prefetcher
 
-    def _reading_ahead(self, planner: Planner, threads: int | None) -> Planner:
+    def _reading_ahead(self, planner: Planner, threads: int | None, share: int) -> Planner:
         safe = all(opened.cache.thread_safe for _, opened in self._caches)
-        size = threads or (DEFAULT_THREADS if safe else 1)  # which often only wait for the disk
+        # One more than there are processors, since some time goes in waiting for the store.
+        size = threads or (min(DEFAULT_THREADS, share + 1) if safe else 1)
         pool = ThreadPool(size, IDLE_SECONDS, skips_locks=threads is not None and threads > 1)
         return ReadAheadPlanner(planner, self._caches, pool, self.pipeline.batcher.size)
 
@@ -162,14 +164,13 @@ def _fused(
     `shared` says whether ranks may share the batches. The caches of stores are added to `caches`.
     """
     table, transforms = pipeline.table, list(pipeline.transforms)
-    if table is not None:
+    if table is not None and stores_in(table.sources):
         access = pipeline.order.access(pipeline.batcher.size)
         if pipeline.batcher.reorders:
             access = access._replace(span=None)
         stored, opened = table.cached_sources(access)
         caches += [(path, each) for each in opened]
-        if opened:
-            pipeline = pipeline._replace(table=table._replace(sources=stored))
+        pipeline = pipeline._replace(table=table._replace(sources=stored))
     sources = pipeline.sources()
     if pipeline.members is not None:
         numbered = enumerate(pipeline.members.leaves)

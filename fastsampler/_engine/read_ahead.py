@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from fastsampler._batching.planners import Planner
 from fastsampler._engine.thread_pool import ThreadPool
+from fastsampler._orders.chunks import PHASES
 from fastsampler._sources import cached
 from fastsampler._sources.plans import Plan
 
@@ -59,18 +60,19 @@ class ReadAheadPlanner(Planner):
     def _planned(self, epoch: int, step: int) -> Plan | None:
         plan = self.inner.plan(epoch, step)
         self.ended = plan is None or plan.last
-        for path, (cache, first_row, _), ahead in self.caches if plan else ():
+        if plan is None:
+            return None
+        for path, (cache, first_row, _), ahead in self.caches:
             member = plan
             for number in path:
-                member = member and member.members[number]
-            assert member is not None
+                member = member.members[number]
             cache.expect(cache.chunks_of(member, first_row), self.submit, ahead)
         return plan
 
 
 def _chunks_ahead(opened: cached.OpenCache, threads: int) -> int:
     cache = opened.cache
-    if opened.is_buffer:  # half of the lanes may change chunk together
-        return max(cache.capacity // 2, 1)
+    if opened.is_buffer:  # enough for the lanes that change chunk together, and for the threads
+        return max(-(-cache.capacity // PHASES), min(threads, cache.capacity // 2))
     chunk_bytes = cache.chunk_rows * sum(field.row_bytes for field in cache.fields)
     return max(min(2 * threads + cache.capacity, cached.MAX_BYTES // max(chunk_bytes, 1)), 1)

@@ -60,6 +60,9 @@ class ArrowField:
 
     def read(self, array: Any, features: hugging_face.Features) -> Array | Ragged:
         """Without a copy, where the types allow. `features` are those of the array's own table."""
+        is_complete = isinstance(array, pa.NumericArray) and not array.null_count
+        if is_complete and self.kind == "numbers" and self.fill is None:  # the commonest by far
+            return array.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
         values, offsets = self.innermost(array)
         if self.kind == "pictures":
             return self._pictures(values)

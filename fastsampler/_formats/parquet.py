@@ -28,6 +28,7 @@ from fastsampler._sources.source import SliceReader, Source
 from fastsampler._sources.table import Table
 
 SUFFIXES, MAGIC = (".parquet", ".parq", ".pq"), b"PAR1"
+_READ_ERRORS = pa.ArrowException, OSError, ValueError
 FOOTERS_KEPT = 1 << 10  # one for each lane of `shuffle_chunks`
 
 
@@ -100,11 +101,13 @@ def _is_parquet(path: str) -> bool:
 def _naming(place: str) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
-        raise
-    except (pa.ArrowException, OSError, ValueError) as error:
-        kind = type(error) if getattr(error, "errno", None) else ValueError
-        raise kind(f"cannot read {place}: {error}") from error
+    except _READ_ERRORS as error:
+        raise _named(error, place) from error
+
+
+def _named(error: Exception, place: str) -> Exception:
+    is_the_systems = isinstance(error, MemoryError) or getattr(error, "errno", None)
+    return (type(error) if is_the_systems else ValueError)(f"cannot read {place}: {error}")
 
 
 @functools.lru_cache(FOOTERS_KEPT)
@@ -179,6 +182,21 @@ class RowGroups:
         self.groups = [(f, at) for f in files for at, size in enumerate(f.group_sizes) if size]
         self.bounds = offsets_of([file.group_sizes[at] for file, at in self.groups])
 
+    def read(
+        self, start: int, stop: int, columns: Sequence[str]
+    ) -> list[tuple[str, hugging_face.Features, dict[str, Any]]]:
+        """For each group that has some of these rows: its name, its features, and their columns."""
+        first, last = self.bounds.searchsorted((start, stop - 1), "right").tolist()
+        parts = []
+        for number in range(first - 1, last):
+            (file, group), offset = self.groups[number], int(self.bounds[number])
+            with _naming(place := f"row group {group} of {file.path}"):
+                read = file.read(group, columns)
+            if start > offset or stop < self.bounds[number + 1]:
+                read = {key: x[max(start - offset, 0) : stop - offset] for key, x in read.items()}
+            parts.append((place, file.features, read))
+        return parts
+
 
 class ParquetSource(Source):
     on_disk, chunked, picks_rows = True, True, False
@@ -217,17 +235,17 @@ class ParquetSource(Source):
         return self._between
 
     def _between(self, start: int, stop: int, shared: dict[Any, Any] | None) -> Any:
-        bounds, pieces = self.groups.bounds, []
-        first, last = bounds.searchsorted((start, stop - 1), "right").tolist()
-        for number in range(first - 1, last):
-            file, group = self.groups.groups[number]
-            with _naming(f"row group {group} of {file.path}"):
-                if shared is None:
-                    read = file.read(group, [self.field.column])
-                elif (read := shared.get((file, group))) is None:
-                    read = shared[file, group] = file.read(group, self.groups.columns)
-                column, offset = read[self.field.column], int(bounds[number])
-                if start > offset or stop - offset < len(column):
-                    column = column[max(start - offset, 0) : stop - offset]
-                pieces += [self.field.read(chunk, file.features) for chunk in column.chunks]
+        if shared is None:
+            parts = self.groups.read(start, stop, [self.field.column])
+        elif (self.groups, start, stop) in shared:
+            parts = shared[self.groups, start, stop]
+        else:
+            parts = self.groups.read(start, stop, self.groups.columns)
+            shared[self.groups, start, stop] = parts
+        pieces = []
+        for place, features, columns in parts:
+            try:
+                pieces += [self.field.read(c, features) for c in columns[self.field.column].chunks]
+            except _READ_ERRORS as error:
+                raise _named(error, place) from error
         return end_to_end(pieces)

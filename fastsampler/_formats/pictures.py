@@ -41,6 +41,7 @@ _TURNS = {
 _BYTES = FieldSpec(np.dtype(np.uint8))
 
 
+@functools.cache
 def pillow() -> Any:
     return libraries.imported("PIL.Image", "pillow", "reading pictures")
 

@@ -30,6 +30,11 @@ def save(
 ) -> None:
     """`rows` is how many there will be, if that is known."""
     _check_free(folder)
+    if folder == Path.cwd() or os.path.ismount(folder):
+        raise ValueError(
+            f"folder must be one that can be made anew, got {folder}, which is a mount point or "
+            "the working folder. Name a folder inside it."
+        )
     for path, listed in categories.items():
         as_json(list(listed), f"the categories of {field_name(path)}")
     folder.parent.mkdir(parents=True, exist_ok=True)

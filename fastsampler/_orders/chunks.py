@@ -20,6 +20,7 @@ from fastsampler._sources.blocks import Schema
 # A lane keeps its position in the batch, and so its rank, for about this many chunks. A move costs
 # the new rank one more read of the lane's chunk.
 CHUNKS_BETWEEN_DEALS = 8
+PHASES = 4  # at most about one lane in so many changes chunk at the same time
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # its fractional part, in 64 bits
 
 
@@ -52,21 +53,20 @@ class Chunks(Order):
         luck = permutation(len(firsts), stage_key(key, "pieces"), epoch)
 
         # If all lanes changed chunk at once, that batch would need two buffers, and the reads could
-        # not overlap with training. So half of the lanes start with about half a chunk: a piece
-        # that the lane's end has cut off, if there is one, and otherwise a new cut.
-        staggered = permutation(self.lanes, stage_key(key, "stagger"), epoch) % 2 == 1
-        is_half = abs(sizes - self.chunk_rows // 2) <= self.chunk_rows // 4
-        is_half &= ~(np.isin(firsts, self.bounds) & np.isin(edges[1:], self.bounds))
-        served = np.lexsort((luck, ~(is_half & staggered[lanes]), lanes))
-        firsts, sizes, is_half = firsts[served], sizes[served], is_half[served]
+        # not overlap with training. So lanes start with 1, 2 or 3 quarters of a chunk, or a whole
+        # one. A piece that the lane's end has cut off will do; otherwise a chunk is cut.
+        quarters = permutation(self.lanes, stage_key(key, "stagger"), epoch) % PHASES
+        wanted, slack = quarters * (self.chunk_rows // PHASES), self.chunk_rows // (2 * PHASES)
+        is_cut_off = ~(np.isin(firsts, self.bounds) & np.isin(edges[1:], self.bounds))
+        will_do = is_cut_off & (quarters[lanes] > 0) & (abs(sizes - wanted[lanes]) <= slack)
+        served = np.lexsort((luck, ~will_do, lanes))
+        firsts, sizes, will_do = firsts[served], sizes[served], will_do[served]
         starts = lanes.searchsorted(np.arange(self.lanes + 1))
-        openers, ends = starts[:-1][staggered], starts[1:][staggered]
-        needs_cut = ~is_half[openers] & (sizes[openers] > 1)
-        openers, ends = openers[needs_cut], ends[needs_cut]
-        rests = sizes[openers] // 2
-        sizes[openers] -= rests
-        rest_firsts = firsts[openers] + sizes[openers]
-        return np.insert(firsts, ends, rest_firsts), np.insert(sizes, ends, rests)
+        openers, ends = starts[:-1], starts[1:]
+        kept = np.where(will_do[openers], 0, sizes[openers] // PHASES * quarters)
+        openers, ends, kept = openers[kept > 0], ends[kept > 0], kept[kept > 0]
+        rests, sizes[openers] = sizes[openers] - kept, kept
+        return np.insert(firsts, ends, firsts[openers] + kept), np.insert(sizes, ends, rests)
 
     def deal(self, key: int, epoch: int, number: int) -> tuple[Indices, Indices]:
         """The lanes in the order of their turns, and each lane's position in a batch."""

@@ -52,9 +52,12 @@ def slow_to_scatter(sources: Sources, span: int | None = None) -> Source | None:
 
     With a `span`, they come from so many rows at a time.
     """
-    stores = (s.inner if isinstance(s, cached.BufferedSource) else s for s in stores_in(sources))
-    slow = (s for s in stores if s.chunked and len(cached.chunk_bounds(s)) > 2)
-    return next((store for store in slow if span is None or not cached.fits(store, span)), None)
+    for store in stores_in(sources):
+        store = store.inner if isinstance(store, cached.BufferedSource) else store
+        has_chunks = store.chunked and len(cached.chunk_bounds(store)) > 2
+        if has_chunks and (span is None or not cached.fits(store, span)):
+            return store
+    return None
 
 
 def _row_bounds(sources: Sources, least: int, cuts: bool) -> Indices:

@@ -135,7 +135,9 @@ class ConcatSource(Source):
         assert self.spec.dtype is not None
         if part.spec.dtype != self.spec.dtype and not is_real(self.spec.dtype):
             return False
-        return part.native if part.spec.is_sequence else part.sequences() is not None
+        if isinstance(part, ConcatSource) and part.spec.is_sequence:
+            return part.native  # asking for its sequences would make a fold quadratic
+        return part.sequences() is not None
 
     @property
     def row_bytes(self) -> int:

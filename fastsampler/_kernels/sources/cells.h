@@ -10,8 +10,10 @@ FS_INLINE void transpose_four(char *const *to, ptrdiff_t to_at, char *const *fro
                               ptrdiff_t from_at) {
     __m128i rows[4];
     for (int i = 0; i < 4; i++) rows[i] = _mm_loadu_si128((const void *)(from[i] + from_at));
-    const __m128i a = _mm_unpacklo_epi32(rows[0], rows[1]), b = _mm_unpackhi_epi32(rows[0], rows[1]);
-    const __m128i c = _mm_unpacklo_epi32(rows[2], rows[3]), d = _mm_unpackhi_epi32(rows[2], rows[3]);
+    const __m128i a = _mm_unpacklo_epi32(rows[0], rows[1]);
+    const __m128i b = _mm_unpackhi_epi32(rows[0], rows[1]);
+    const __m128i c = _mm_unpacklo_epi32(rows[2], rows[3]);
+    const __m128i d = _mm_unpackhi_epi32(rows[2], rows[3]);
     _mm_storeu_si128((void *)(to[0] + to_at), _mm_unpacklo_epi64(a, c));
     _mm_storeu_si128((void *)(to[1] + to_at), _mm_unpackhi_epi64(a, c));
     _mm_storeu_si128((void *)(to[2] + to_at), _mm_unpacklo_epi64(b, d));
@@ -30,8 +32,13 @@ static void regroup(char *records, char *const *columns, const int64_t *sizes, p
     for (ptrdiff_t first = 0; first < count; first += RECORDS_AT_ONCE) {
         const ptrdiff_t rows = FS_MIN(count - first, RECORDS_AT_ONCE);
         char *cell = records + first * step;
-        for (ptrdiff_t c = 0; c < width;) {
+        /* Later records are fetched while these are written, a share with each column. */
+        const ptrdiff_t later = to_records ? FS_MIN(count - first - rows, rows) * step : 0;
+        for (ptrdiff_t c = 0, fetched = 0; c < width;) {
             const ptrdiff_t size = sizes[c];
+            const ptrdiff_t due = later * FS_MIN(c + 4, width) / width;
+            for (; fetched < due; fetched += FS_CACHE_LINE)
+                FS_PREFETCH(records + (first + rows) * step + fetched);
             if (TRANSPOSES && size == 4 && c + 4 <= width && sizes[c + 3] == 4 && rows % 4 == 0) {
                 char *const lines[4] = {cell, cell + step, cell + 2 * step, cell + 3 * step};
                 char *const four[4] = {columns[c], columns[c + 1], columns[c + 2], columns[c + 3]};
