@@ -102,8 +102,9 @@ class Dataset(BaseDataset):
             By column, the list that its codes count in: another dataset's `.categories`, say. It
             also turns a column of plain strings into codes.
         mode, max_side
-            For pictures, as for `datasets.image_folder`; `mode` may be a dict by column. By default
-            they are grey if the first 64 are, and otherwise RGB.
+            For pictures, as for `datasets.image_folder`; by default they are grey if the first 64
+            are, and otherwise RGB. `mode` may be a dict by column, and then also says that a
+            column of plain bytes holds pictures.
 
         >>> import pyarrow
         >>> table = pyarrow.table({"age": [31, None], "pet": ["dog", "cat"]})

@@ -216,3 +216,9 @@ def test_a_column_may_hold_paths_and_other_files_stay_bytes(tmp_path):
 def test_pictures_of_every_width_are_copied_whole(backend):
     pictures = [noise(1, width, 3) for width in range(1, 40)]
     assert fs.Dataset.from_table(hub_table(pictures)).column("image").tolist() == lists(pictures)
+
+
+def test_a_column_of_plain_bytes_is_decoded_once_it_is_given_a_mode():
+    table = pa.table({"x": [encoded(RGB)]})
+    assert fs.Dataset.from_table(table)[0]["x"] == encoded(RGB)
+    assert_same(fs.Dataset.from_table(table, mode={"x": "RGB"})[0]["x"], RGB)

@@ -185,6 +185,7 @@ def test_memory_stays_under_twice_the_buffer(ahead):
     assert 35 < float(run_script(script)) < 80
 
 
+@pytest.mark.filterwarnings("ignore:this sampler was built anew")
 @pytest.mark.parametrize("saves", [False, True])
 @pytest.mark.parametrize("other_is_stored", [False, True])
 @pytest.mark.parametrize("ahead", [False, True])

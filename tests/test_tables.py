@@ -151,6 +151,7 @@ def test_a_missing_float_is_nan_and_can_be_filled(read):
         ([[1], [2], None], [], [[1], [2], []]),
         ([[1], [2], [3, None]], 0, [[1], [2], [3, 0]]),
         ([datetime.date(2020, 1, 1)] * 2 + [None], datetime.date(2020, 1, 1), None),
+        ([datetime.datetime(2020, 1, 1)] * 2 + [None], np.datetime64("2020-01-01", "s"), None),
         ([{"a": 1}, {"a": 2}, None], {"a": 7}, {"a": [1, 2, 7]}),
         (pa.nulls(3), 4, [4, 4, 4]),
     ],

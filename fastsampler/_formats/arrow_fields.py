@@ -159,6 +159,8 @@ class ArrowField:
         return codes
 
     def _pictures(self, array: Any) -> Ragged:
+        if not pa.types.is_struct(array.type):
+            return _as_bytes(self._filled(array))
         stored, paths = (_member(array, [key]).cast(pa.large_binary()) for key in ("bytes", "path"))
         if stored.null_count:
             mark, nothing = (pa.scalar(each, pa.large_binary()) for each in (PATH_MARK, b""))

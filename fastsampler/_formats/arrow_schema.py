@@ -87,6 +87,9 @@ def fields_of(column: str, key: Any, parts: Sequence[Part], options: Options) ->
         fill=options.fill.get(key), categories=options.categories.get(key), mode=mode
     )
     start = ArrowField(column, (), (), "objects", _common_type(column, parts))
+    is_named = isinstance(options.mode, Mapping) and key in options.mode
+    if is_named and _plain(start.value_type) == pa.binary():
+        return Tree.of(_picture_field(start, parts, own))
     return Tree.of(_fields(start, parts, own))
 
 
@@ -183,8 +186,11 @@ def _fields(outer: ArrowField, parts: Sequence[Part], options: Options) -> Any:
 
 
 def _field(field: ArrowField, kind: Kind, fill: Any) -> ArrowField:
-    listed = np.asarray(fill).tolist() if isinstance(fill, np.ndarray | tuple) else fill
-    return dataclasses.replace(field, kind=kind, fill=listed)
+    if isinstance(fill, np.datetime64 | np.timedelta64):  # Arrow takes few of their units
+        fill = fill.astype(f"{fill.dtype.kind}8[us]").item()
+    elif isinstance(fill, np.ndarray | tuple):
+        fill = np.asarray(fill).tolist()
+    return dataclasses.replace(field, kind=kind, fill=fill)
 
 
 def _feature(field: ArrowField, part: Part) -> hugging_face.Features:

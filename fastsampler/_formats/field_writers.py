@@ -42,6 +42,8 @@ class _ArrayFile:
         self.file, self.name, self.header_bytes = file, name, 0
 
     def append(self, rows: Array) -> None:
+        if rows.dtype.metadata and not rows.dtype.names:  # h5py's notes, which .npy would warn of
+            rows = rows.view(rows.dtype.str)
         if not self.length and (len(rows) or not self.header_bytes):
             if npy.descr_to_dtype(npy.dtype_to_descr(rows.dtype)) != rows.dtype:
                 raise TypeError(f"{self.name} must be of a type that .npy holds, got {rows.dtype}")

@@ -15,9 +15,11 @@ from fastsampler._sources.ragged_readers cimport RaggedReader, describe
 from fastsampler._sources.readers cimport Reader
 from fastsampler._sources.records cimport regroup
 
+import operator
+
 import numpy as np
 
-from fastsampler._base.casting import NUMBERS
+from fastsampler._base import casting
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import FieldSpec
 from fastsampler._sources.ownership import HeldArray
@@ -25,6 +27,8 @@ from fastsampler._sources.pieces import by_part, interleaved
 from fastsampler._sources.sequence_array import SequenceArray
 
 cnp.import_array()
+
+cdef object FIRST_ROW = operator.attrgetter("first")
 
 
 @cython.final
@@ -189,7 +193,7 @@ cdef Gatherer gatherer_for(Chunk chunk, Py_ssize_t column):
     if column in chunk.joined:
         return RecordGatherer(chunk, column)
     example = chunk.columns[column]
-    if isinstance(example, Ragged) and example.dtype.kind in NUMBERS:
+    if isinstance(example, Ragged) and example.dtype.kind in casting.NUMBERS:
         return RaggedGatherer(example, column)
     if isinstance(example, Ragged) or example.dtype.hasobject:
         return Gatherer(example, column)
@@ -205,14 +209,10 @@ cdef class Gatherer:
         self.column = column
 
     cdef object gather(self, Plan plan, Located found):
-        chunks, rows = sorted(found.chunks, key=first_row_of), plan.rows()
+        chunks, rows = sorted(found.chunks, key=FIRST_ROW), plan.rows()
         groups = by_part(np.array([chunk.first for chunk in chunks]), rows)
         pieces = [chunks[k].columns[self.column][rows[at] - chunks[k].first] for k, at in groups]
         return interleaved(pieces, [at for _, at in groups])
-
-
-def first_row_of(Chunk chunk):
-    return chunk.first
 
 
 @cython.final
@@ -281,7 +281,7 @@ cdef class RaggedGatherer(Gatherer):
         cdef fs_part* parts = <fs_part*>found.parts
         cdef Chunk chunk
         layout.parts, layout.part_count = parts, len(found.chunks)
-        for chunk in sorted(found.chunks, key=first_row_of):
+        for chunk in sorted(found.chunks, key=FIRST_ROW):
             parts[0] = fs_part(chunk.first, <size_t>(chunk.raggeds + self.column), 0)
             parts += 1
         return self.reader.gather(plan, &layout)

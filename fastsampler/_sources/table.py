@@ -191,7 +191,7 @@ class Table(NamedTuple):
         return lambda indices: reader.take(selection.take(indices))
 
     def open_rows(self, access: cached.Access | None = cached.IN_ORDER) -> RowIterator:
-        """A function that gives the rows of some indices, one by one; with no `access`, uncached."""
+        """A function that gives the rows of some indices singly; with no `access`, uncached."""
         sources = self.typed_sources() if access is None else self.cached_sources(access)[0]
         rows_at, selection = open_all_rows(sources), self.selection.open()
         return lambda indices: rows_at(selection.take(indices))
