@@ -55,7 +55,7 @@ def test_a_column_keeps_its_type(read, values):
 @pytest.mark.parametrize(
     ("values", "kind"),
     [
-        *[(["", "né\0", "猫"], k) for k in (pa.string(), pa.large_string(), pa.string_view())],
+        *[(["", "né\0", "猫"], k) for k in (pa.string(), pa.large_string())],
         ([b"\0", b"", b"\xff\0"], pa.binary()),
         ([b"ab", b"cd", b"e\0"], pa.binary(2)),
         (
@@ -385,3 +385,9 @@ def test_many_columns_of_all_sizes_stay_together_when_shuffled(backend, rows, tm
 def test_the_bins_of_pandas_cut_are_categories():
     rows = fs.Dataset.from_table(pd.DataFrame({"age": pd.cut([70, 5], [0, 18, 99])}))
     assert (rows.classes, whole(rows)["age"].tolist()) == (["(0, 18]", "(18, 99]"], [1, 0])
+
+
+def test_string_views_are_text():
+    table = pa.table({"x": pa.array(["a", None, "longer than twelve bytes"], pa.string_view())})
+    rows = fs.Dataset.from_table(table[1:], fill={"x": ""})
+    assert rows.column("x").tolist() == ["", "longer than twelve bytes"]
