@@ -202,3 +202,23 @@ def test_colour_ops_leave_alpha_alone(backend, op, dtype):
     changed = converted(images, op, seed=0)
     assert_same(changed[..., 3], images[..., 3])
     assert (changed[..., :3] != images[..., :3]).any()
+
+
+@pytest.mark.parametrize("mode", ["constant", "edge", "reflect"])
+def test_crops_and_flips_of_bytes_are_the_same_stored_at_once_or_in_steps(backend, mode):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        shape = int(rng.integers(1, 12)), pick(rng, 4, 16, 32, *range(5, 70)), pick(rng, 1, 2, 3, 4)
+        size, padding = random_crop(rng, shape, None, True)[1:3]
+        padding = np.minimum(padding, np.subtract(shape[1::-1] * 2, 1)).tolist()
+        size = np.minimum(size, np.add(shape[:2], padding[1::-1]) + padding[:1:-1]).tolist()
+        ops = [fs.image.RandomCrop(size, padding, mode), fs.image.RandomFlip()]
+        ops += [fs.image.RandomFlip(0.5, axis="vertical")]
+        ops = [ops[at] for at in rng.permutation(3)]
+        x, layout = rng.integers(256, size=(9, *shape), dtype=np.uint8), "HWC->CHW"
+        if rng.random() < 0.3:
+            x, layout = x.transpose(0, 3, 1, 2).copy(), "CHW"
+        batches, last = fs.Dataset(x).batch(9), Normalize(rng.random(shape[2]), 0.3)
+        in_steps = batches.augment(*ops, seed=0, layout=layout).augment(last, layout="CHW")
+        at_once = batches.augment(*ops, last, seed=0, layout=layout)
+        assert_same(at_once.next_batch(), in_steps.next_batch())

@@ -147,7 +147,7 @@ def test_random_programs_give_the_same_bytes_by_every_way_on_every_backend(kind)
             use_backend(before)
 
 
-@pytest.mark.parametrize("side", [61, 224])
+@pytest.mark.parametrize("side", [48, 61, 224])
 def test_a_batch_too_large_for_the_cache_is_stored_as_small_ones_are(backend, side):
     images = np.random.default_rng(0).integers(
         256, size=(1_100_000 // side**2, 70, 90, 3), dtype=np.uint8

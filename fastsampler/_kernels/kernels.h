@@ -122,7 +122,7 @@ struct run_state;
 typedef struct {
     const char *name, *members; /* of the struct of its parameters, as written in C */
     int (*run)(struct run_state *run, const fs_instruction *op);
-    int moves_masks;
+    int traits;
 } fs_op;
 
 /* An image program and the images that it was compiled for. */

@@ -1,4 +1,5 @@
 /* Runs an image program on each row of a batch, and stores each image once. */
+#include "image/direct.h"
 #include "image/ops.h"
 #include "sources/ragged.h"
 
@@ -8,11 +9,12 @@
 static int put_off(picture *p, char *out, int type, int planar, int streaming) {
     backlog *b = &p->behind;
     const ptrdiff_t turns = b->turns;
-    write_backlog(b, b->count, p->later);
+    if (b->done < b->count) write_backlog(b, b->count, p->later);
     b->turns = 0;
     if (!turns || !streaming || !planar || type != FS_FLOAT32 || p->type != FS_UINT8 ||
         p->stretched || p->channels > MAX_BACKLOG_CHANNELS)
         return 0;
+    if (has_frame(p)) settle_frame(p);
     make_dense(p, 1);
     b->to = (float *)out, b->from = p->at.data, b->done = 0;
     b->pixels = pixel_count(p), b->count = value_count(p);
@@ -28,6 +30,10 @@ static int put_off(picture *p, char *out, int type, int planar, int streaming) {
 
 static int store(picture *p, char *out, int type, int planar, int streaming) {
     if (put_off(p, out, type, planar, streaming)) return FS_OK;
+    if (planar && type == FS_FLOAT32 && (has_frame(p) || !is_dense(p, 1)) &&
+        write_directly(p, (float *)out, streaming))
+        return FS_OK;
+    if (has_frame(p)) settle_frame(p);
     if (p->type == type && !has_arithmetic_left(p) && (type == FS_UINT8 || p->unit == 1)) {
         write_dense(p, out, planar);
         return FS_OK;
@@ -64,7 +70,7 @@ FS_INLINE int begin_picture(picture *p, const fs_program *program, const fs_arra
     const int bytes = program->type == FS_UINT8, status = find_image(&p->at, program, array, row);
     p->item = program->item, p->type = program->type, p->unit = bytes ? BYTE_UNIT : 1;
     p->level = p->unit / white_of(p->type), p->checked = white_of(p->type) > 1;
-    p->owned = p->stretched = p->normalised = 0;
+    p->owned = p->stretched = p->normalised = 0, p->frame.height = 0;
     return status || !array->sizes ? status : make_room(p, p->at.height, p->at.width);
 }
 
@@ -105,7 +111,8 @@ static int augment(char *out, const fs_array *array, const fs_batch *batch, cons
         position = position + 1 < batch->real ? position + 1 : 0;
         status = begin_picture(p, program, array, batch->rows[i]);
         if (!status) status = run_op(&run, program->root);
-        if (!status && (p->at.height != program->out_height || p->at.width != program->out_width))
+        const frame size = frame_of(p);
+        if (!status && (size.height != program->out_height || size.width != program->out_width))
             status = FS_BAD_SIZE;
         if (!status) status = store(p, out, program->out_type, planar, streaming);
     }

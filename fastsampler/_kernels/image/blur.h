@@ -36,7 +36,7 @@ static int blur(picture *p, ptrdiff_t x_radius, ptrdiff_t y_radius, double sigma
     const int planar = p->planar;
     if (!has_form(p, 1)) write_dense(p, NULL, 1);
     p->planar = 1;
-    crop(p, -radii[1], -radii[0], padded_height, padded_width, PAD_REFLECT, NULL, 1);
+    crop(p, (frame){-radii[1], -radii[0], padded_height, padded_width, PAD_REFLECT}, NULL, 1);
     p->planar = planar;
     const char *from = p->at.data;
     p->at.data = take_scratch(p), p->at.height = height, p->at.width = width;

@@ -3,8 +3,6 @@
 
 #include "image/colour.h"
 
-enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };
-
 /* The number that means 1 in the input's units; or 1, if the image has been normalised. */
 FS_INLINE double input_white(const picture *p) { return p->unit / p->level; }
 
@@ -55,14 +53,15 @@ FS_INLINE void split_axis(span spans[3], ptrdiff_t start, ptrdiff_t length, ptrd
     spans[2] = (span){end, after, reflect ? 2 * size - 2 - start - end : size - 1, -reflect};
 }
 
-/* Keeps the rectangle at (top, left), which may reach outside the image. */
-static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, ptrdiff_t width,
-                 int mode, const double *levels, double white) {
-    if (top >= 0 && left >= 0 && top + height <= p->at.height && left + width <= p->at.width) {
-        p->at = window(p->at, top, left, height, width);
-        return;
-    }
-    if (has_arithmetic_left(p) && mode == PAD_CONSTANT) make_floats(p, p->planar);
+FS_INLINE int lies_inside(const view *at, frame f) {
+    return f.top >= 0 && f.left >= 0 && f.top + f.height <= at->height &&
+           f.left + f.width <= at->width;
+}
+
+/* Copies a rectangle that reaches outside the image. Any arithmetic that is left stays so. */
+static void copy_padded(picture *p, frame f, const double *levels, double white) {
+    const ptrdiff_t top = f.top, left = f.left, height = f.height, width = f.width;
+    const int mode = f.mode;
     /* Interleaved pixels are cropped as they lie: fewer, longer rows. */
     const int interleaved = p->channels > 1 && has_form(p, 0) && p->at.pixel_stride > 0;
     const int planar = p->planar && !interleaved;
@@ -83,6 +82,36 @@ static void crop(picture *p, ptrdiff_t top, ptrdiff_t left, ptrdiff_t height, pt
             const view place = window(to, y->at, x->at, y->length, x->length);
             copy_view(p, &place, &part, planar);
         }
+}
+
+static void crop(picture *p, frame f, const double *levels, double white) {
+    if (lies_inside(&p->at, f)) {
+        p->at = window(p->at, f.top, f.left, f.height, f.width);
+        return;
+    }
+    if (has_arithmetic_left(p) && f.mode == PAD_CONSTANT) make_floats(p, p->planar);
+    copy_padded(p, f, levels, white);
+}
+
+/* As `crop`, but bytes are padded only once an op needs that. The last write may not: direct.h. */
+FS_INLINE void crop_later(picture *p, frame f, const double *levels, double white) {
+    const int plain = is_plain_bytes(p) && !levels && !p->mask_fill;
+    if (plain && !lies_inside(&p->at, f)) p->frame = f;
+    else crop(p, f, levels, white);
+}
+
+FS_INLINE void flip_image(picture *p, int vertical) {
+    frame *f = &p->frame;
+    if (vertical) f->top = p->at.height - f->top - f->height, p->at = upside_down(p->at);
+    else f->left = p->at.width - f->left - f->width, p->at = mirrored(p->at);
+}
+
+static void settle_frame(picture *p) {
+    const int backward = p->at.pixel_stride < 0; /* rows are quicker to copy forward */
+    if (backward) flip_image(p, 0);
+    copy_padded(p, p->frame, NULL, 1);
+    if (backward) p->at = mirrored(p->at);
+    p->frame.height = 0;
 }
 
 /* Makes the image one that may be written, with no arithmetic left, in the form of its copies. */

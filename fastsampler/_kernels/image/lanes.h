@@ -72,6 +72,31 @@ FS_INLINE floats floats_at(const float *values, ints places) {
 #endif
 }
 
+/* The same for places that lie within so many vectors from the first on, which are read whole. On
+ * many processors that is several times as quick. With 0 vectors they may lie anywhere. */
+FS_INLINE floats floats_near(const float *values, ints places, int vectors) {
+#if LANES >= 8
+    if (!vectors) return floats_at(values, places);
+    const floats *window = (const floats *)(values + places[0]);
+    const ints picks = places - places[0];
+    floats found;
+    FS_UNROLL(4)
+    for (int i = 0; i < vectors; i++) {
+#if LANES == 16
+        const __mmask16 later = _mm512_cmpge_epi32_mask((__m512i)picks, _mm512_set1_epi32(16 * i));
+        found = i ? _mm512_mask_permutexvar_ps(found, later, (__m512i)picks, window[i])
+                  : _mm512_permutexvar_ps((__m512i)picks, window[0]);
+#else
+        const floats own = _mm256_permutevar8x32_ps(window[i], (__m256i)picks);
+        found = i ? (floats)_mm256_blendv_ps(own, found, (__m256)(picks - 8 * i)) : own;
+#endif
+    }
+    return found;
+#else
+    return floats_at(values, places);
+#endif
+}
+
 /* The low and the high halves of some 64-bit words. */
 FS_INLINE void split_words(ints *low, ints *high, const uint64_t *words) {
 #if LANES == 16

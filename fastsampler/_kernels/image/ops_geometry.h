@@ -16,8 +16,8 @@ static int run_random_crop(run_state *run, const fs_instruction *op) {
         return FS_BAD_SIZE;
     const ptrdiff_t y = draw_below(run, op, 0, rows), x = draw_below(run, op, 1, columns);
     const int mode = c->reflects ? PAD_REFLECT : c->repeats_edge ? PAD_EDGE : PAD_CONSTANT;
-    crop(&run->image, y - c->top, x - c->left, c->height, c->width, mode,
-         run->program->is_mask ? NULL : c->fill, white_of(run->program->type));
+    crop_later(&run->image, (frame){y - c->top, x - c->left, c->height, c->width, mode},
+               run->program->is_mask ? NULL : c->fill, white_of(run->program->type));
     return FS_OK;
 }
 
@@ -37,11 +37,10 @@ static int run_center_crop(run_state *run, const fs_instruction *op) {
 PARAMETERS(flip, double probability; int64_t vertical, alternate;);
 static int run_flip(run_state *run, const fs_instruction *op) {
     const flip_parameters *flip = op->parameters;
-    view *at = &run->image.at;
     const uint64_t key = flip->alternate ? run->row_key : run->key;
     const int inverted = flip->alternate && run->pass % 2;
     if ((draw_uniform(key, op) < flip->probability) != inverted)
-        *at = flip->vertical ? upside_down(*at) : mirrored(*at);
+        flip_image(&run->image, (int)flip->vertical);
     return FS_OK;
 }
 

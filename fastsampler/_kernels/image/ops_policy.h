@@ -17,8 +17,9 @@ static int move_image(run_state *run, ptrdiff_t right, ptrdiff_t down, const dou
     picture *p = &run->image;
     const ptrdiff_t height = p->at.height, width = p->at.width;
     if (has_arithmetic_left(p)) make_floats(p, p->planar);
-    crop(p, -FS_MAX(FS_MIN(down, height), -height), -FS_MAX(FS_MIN(right, width), -width), height,
-         width, PAD_CONSTANT, run->program->is_mask ? NULL : fill, input_white(p));
+    const frame moved = {-FS_MAX(FS_MIN(down, height), -height),
+                         -FS_MAX(FS_MIN(right, width), -width), height, width, PAD_CONSTANT};
+    crop(p, moved, run->program->is_mask ? NULL : fill, input_white(p));
     return FS_OK;
 }
 

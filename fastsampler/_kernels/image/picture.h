@@ -15,8 +15,17 @@ typedef struct {
     ptrdiff_t channel_stride, row_stride, pixel_stride;
 } view;
 
+enum { PAD_CONSTANT, PAD_EDGE, PAD_REFLECT };
+
+/* A rectangle of a view that may reach outside it, and what lies there: zeros, if a constant. */
+typedef struct {
+    ptrdiff_t top, left, height, width;
+    int mode;
+} frame;
+
 typedef struct {
     view at;
+    frame frame; /* a crop that is still to be done, unless its height is 0 */
     ptrdiff_t channels, item;
     int type;
     int planar;  /* the form that copies take: planes, or interleaved channels */
@@ -38,6 +47,12 @@ typedef struct {
     float *patterns;    /* see pattern_of */
     ptrdiff_t pattern_pixels;
 } picture;
+
+FS_INLINE int has_frame(const picture *p) { return p->frame.height != 0; }
+
+FS_INLINE frame frame_of(const picture *p) {
+    return has_frame(p) ? p->frame : (frame){0, 0, p->at.height, p->at.width, PAD_EDGE};
+}
 
 FS_INLINE view dense_view(const picture *p, const char *data, ptrdiff_t height, ptrdiff_t width,
                           int planar) {

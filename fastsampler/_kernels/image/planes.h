@@ -31,7 +31,7 @@ typedef struct {
     void (*blur)(char *, const char *, ptrdiff_t, ptrdiff_t, const double *const[2],
                  const ptrdiff_t[2], char *);
     void (*resize)(char *, const char *, ptrdiff_t, ptrdiff_t, const resampling *,
-                   const resampling *, char *);
+                   const resampling *, char *, fetcher *);
     void (*locate)(int32_t *, char *, char *, ptrdiff_t, const source_line *);
     void (*interpolate)(char *, const char *, ptrdiff_t, const int32_t *, const char *,
                         const char *, ptrdiff_t);
@@ -61,7 +61,7 @@ typedef struct {
 #define WHERE_AT_LEAST where_at_least
 #define TO_WHOLES ints_from_floats
 #define FROM_WHOLES floats_from_ints
-#define VALUES_AT floats_at
+#define VALUES_AT floats_near
 
 #define PIXEL uint8_t
 #define IS_BYTES 1
@@ -100,7 +100,7 @@ FS_INLINE double greater_double(double a, double b) { return a > b ? a : b; }
 #define WHERE_AT_LEAST(a, b, yes, no) ((a) >= (b) ? (yes) : (no))
 #define TO_WHOLES (int32_t)
 #define FROM_WHOLES (double)
-#define VALUES_AT(values, places) (values)[places]
+#define VALUES_AT(values, places, vectors) (values)[places]
 
 #define PIXEL double
 #define IS_BYTES 0

@@ -72,9 +72,22 @@ static void NAMED(blur)(char *out, const char *in, ptrdiff_t count, ptrdiff_t wi
     }
 }
 
+/* One row. Neighbouring pixels of a vector come from so many `vectors` of the line: floats_near. */
+FS_INLINE void NAMED(resize_line)(PIXEL *to, const REAL *line, const resampling *across,
+                                  const REAL *weights, int vectors) {
+    for (ptrdiff_t at = 0; at < across->size; at += WIDTH) {
+        const WHOLES first = *(const WHOLES *)(across->first + at);
+        VECTOR sum = ALL(0);
+        for (ptrdiff_t t = 0; t < across->taps; t++)
+            sum += VALUES_AT(line + t, first, vectors) * LOAD_REALS(weights + t * across->step + at);
+        if (IS_BYTES) sum = CLIP(sum, 255);
+        NAMED(store_rounded)(to + at, sum);
+    }
+}
+
 /* Down and then across, at any scale. `work` has room for a source row and all weights. */
 static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t row_stride,
-                          const resampling *xs, const resampling *ys, char *work) {
+                          const resampling *xs, const resampling *ys, char *work, fetcher *later) {
     const resampling across = *xs, down = *ys;
     REAL *line = (REAL *)work, *y_weights = line + width + 4 * WIDTH;
     REAL *x_weights = y_weights + down.taps;
@@ -82,6 +95,7 @@ static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t 
         x_weights[i] = (REAL)across.weights[i];
     PIXEL *to = (PIXEL *)out;
     for (ptrdiff_t y = 0; y < down.size; y++, to += across.size) {
+        fetch_some(later);
         const char *top = in + down.first[y] * row_stride;
         for (ptrdiff_t t = 0; t < down.taps; t++)
             y_weights[t] = (REAL)down.weights[t * down.step + y];
@@ -95,14 +109,10 @@ static void NAMED(resize)(char *out, const char *in, ptrdiff_t width, ptrdiff_t 
             FS_UNROLL(4)
             for (int k = 0; k < 4; k++) *(VECTOR *)(line + at + k * WIDTH) = sums[k];
         }
-        for (ptrdiff_t at = 0; at < across.size; at += WIDTH) {
-            const WHOLES first = *(const WHOLES *)(across.first + at);
-            VECTOR sum = ALL(0);
-            for (ptrdiff_t t = 0; t < across.taps; t++)
-                sum += VALUES_AT(line + t, first) * LOAD_REALS(x_weights + t * across.step + at);
-            if (IS_BYTES) sum = CLIP(sum, 255);
-            NAMED(store_rounded)(to + at, sum);
-        }
+        if (width <= across.size) NAMED(resize_line)(to, line, &across, x_weights, 1);
+        else if (width <= 2 * across.size) NAMED(resize_line)(to, line, &across, x_weights, 2);
+        else if (width <= 4 * across.size) NAMED(resize_line)(to, line, &across, x_weights, 4);
+        else NAMED(resize_line)(to, line, &across, x_weights, 0);
     }
 }
 

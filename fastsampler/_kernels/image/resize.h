@@ -195,9 +195,10 @@ FS_INLINE void pick_cells(char *restrict to, const char *restrict from, const in
 }
 
 static void resize_by_picking(char *to, const char *from, ptrdiff_t row_stride, ptrdiff_t item,
-                              const resampling *xs, const resampling *ys) {
+                              const resampling *xs, const resampling *ys, fetcher *later) {
     const ptrdiff_t bytes = xs->size * item;
     for (ptrdiff_t y = 0; y < ys->size; y++, to += bytes) {
+        fetch_some(later);
         const char *row = from + ys->first[y] * row_stride;
         if (y && ys->first[y] == ys->first[y - 1]) memcpy(to, to - bytes, (size_t)bytes);
         else WITH_SIZE(item, pick_cells(to, row, xs->first, xs->size, SIZE, PIECE));
@@ -211,7 +212,8 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
     const int status = make_room(p, height, width);
     if (status) return status;
     if (filter != NEAREST) make_workable(p);
-    if (!p->owned || p->at.pixel_stride != p->item) write_dense(p, NULL, 1);
+    const int reads_past = filter != NEAREST || p->type == FS_UINT8; /* picking never does */
+    if ((reads_past && !p->owned) || p->at.pixel_stride != p->item) write_dense(p, NULL, 1);
 
     const view from = p->at;
     resampling xs = measure_axis(from.width, width, filter);
@@ -233,10 +235,10 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
         char *to = (char *)p->at.data + c * p->at.channel_stride;
         if (quick) resize_quickly(to, plane, from.row_stride, width, &resizer, &ys, p);
         else if (filter == NEAREST)
-            resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys);
+            resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys, p->later);
         else
             kernels_for(p)->resize(to, plane, from.width, from.row_stride, &xs, &ys,
-                                   work + planned);
+                                   work + planned, p->later);
     }
     if (filter != NEAREST) keep_in_range(p);
     return FS_OK;
