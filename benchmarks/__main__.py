@@ -3,108 +3,114 @@
 import argparse
 import gc
 import json
-import math
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
-from . import chart, machine, memory, peers, report, sweep, workloads
+from . import chart, machine, memory, peers, report
 from .checking import MismatchError
 from .data import Data
-from .measure import Result, measure
-from .workload import Workload
-
-Suite = Mapping[str, Callable[[Data], Workload]]
+from .measure import measure
+from .targets import Result, Verdict
+from .workloads import SUITES, ways
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _parse(arguments)
+    rows = options.workloads
     if options.list:
-        print("\n".join(options.suite))
+        print(*(row.name for row in rows), sep="\n")
         return
-    versions = peers.load(options.peers)
-    setting = machine.describe()
-    if "torch" in versions and (gpu := machine.gpu()):
-        versions["cuda"] = gpu
-    setting |= {"data": "real" if options.data else "synthetic"}
-    setting |= {"sizes": "quick" if options.quick else "full"}
-    memory.settle_allocator()
-    # Each collection would otherwise walk the frameworks' modules, for almost half a second.
-    gc.freeze()
+    beside = dict(map(_saved_verdicts, options.beside))
+    wanted = {peer.split()[0] for row in rows for peer in row.peers}
+    libraries = [name for name in options.peers if name in wanted]
+    versions = {name: peers.load(name) for name in (*libraries, *(row.needs for row in rows))}
+    skipped = {name: "not installed" for name in libraries if not versions[name]}
+    skipped |= {row.name: f"needs {row.needs}" for row in rows if not versions[row.needs]}
+    versions = {name: version for name, version in versions.items() if version}
+    setting = machine.describe() | {"data": "real" if options.data else "synthetic"}
+    setting["sizes"] = "quick" if options.quick else "full"
 
-    skipped = {name: "not installed" for name in options.peers if name not in versions}
-    results = list(_run(options, versions, skipped))
-    if options.sweep:
-        results.sort(key=lambda result: result.ratio or math.inf)
-
-    sections = [report.heading(setting, versions), report.summary(results)]
-    if options.details or not options.sweep:
-        sections.insert(1, report.details(results))
+    results = list(_run(options, versions))
+    sections = [report.facts("Setting", setting) + "\n" + report.facts("Libraries", versions)]
+    if options.suite == "ways":
+        sections.append(ways.matrix(results))
+    else:
+        own = {result.name: result.verdicts for result in results}
+        sections += [report.summary(results, beside), report.misses(setting["backend"], own)]
+        sections += [report.misses(backend, verdicts) for backend, verdicts in beside.items()]
+    if options.details:
+        sections.append(report.details(results))
     if skipped:
-        sections.append("\n".join(f"- Skipped {name}: {why}" for name, why in skipped.items()))
-    print(*sections, report.tally(results), sep="\n\n")
+        sections += ["Skipped:", "\n".join(f"- {name}: {why}" for name, why in skipped.items())]
+    print(*sections, sep="\n\n")
     if options.json:
-        record = {"setting": setting, "peers": versions, "skipped": skipped}
-        record |= {"results": [asdict(result) for result in results]}
+        record = {"setting": setting, "libraries": versions, "skipped": skipped}
+        record["results"] = list(map(asdict, results))
         options.json.write_text(json.dumps(record, indent=1) + "\n")
     if options.chart:
         chart.draw(results, setting, options.chart)
 
 
-def _run(
-    options: argparse.Namespace, installed: Collection[str], skipped: dict[str, str]
-) -> Iterator[Result]:
-    rounds, run_seconds = (1, 0.0) if options.quick else (options.runs, 0.02)
+def _run(options: argparse.Namespace, installed: Collection[str]) -> Iterator[Result]:
+    memory.settle_allocator()
+    libraries = set(options.peers) & set(installed)
     with TemporaryDirectory() as scratch:
         data = Data(options.data, options.quick, Path(scratch))
-        for name, make in options.suite.items():
-            start = perf_counter()
-            workload = make(data)
-            if workload.needs not in ("numpy", *installed):
-                skipped[name] = f"needs {workload.needs}"
+        for workload in options.workloads:
+            if workload.needs not in installed:
                 continue
+            # Each collection would otherwise walk the frameworks' modules, for half a second.
+            gc.collect()
+            gc.freeze()
+            start = perf_counter()
             try:
-                result = measure(name, workload, installed, rounds, run_seconds)
+                result = measure(workload, data, libraries, 1 if options.quick else options.runs)
             except MismatchError as error:
-                sys.exit(f"{name}: {error}")
-            print(f"{perf_counter() - start:5.1f} s  {report.line(result)}", file=sys.stderr)
+                sys.exit(f"{workload.name}: {error}")
+            print(f"{perf_counter() - start:5.1f} s  {report.progress(result)}", file=sys.stderr)
             yield result
+
+
+def _saved_verdicts(path: Path) -> tuple[str, dict[str, list[Verdict]]]:
+    record = json.loads(path.read_text())
+    verdicts = {row["name"]: list(map(Verdict._make, row["verdicts"])) for row in record["results"]}
+    return record["setting"]["backend"], verdicts
 
 
 def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("words", nargs="*", metavar="[sweep] NAME", help="run the names that contain any NAME")
+    add("words", nargs="*", metavar="[sweep|ways] NAME", help="run the names that contain any NAME")
     add("--data", type=Path, metavar="DIR", help="holds mnist/ and cifar10/ (default: synthetic)")
-    add("--peers", type=lambda text: text.split(","), help=f"some of {','.join(peers.MODULES)}")
+    add("--peers", type=lambda text: text.split(","), help=f"some of {','.join(peers.NAMES)}")
     add("--runs", type=int, default=7, help="most timed runs of a contender (default: 7)")
     add("--quick", action="store_true", help="tiny sizes: a check that it runs, not a measurement")
-    add("--details", action="store_true", help="list every contender of the sweep too")
+    add("--details", action="store_true", help="list every contender too")
     add("--list", action="store_true", help="print the names and stop")
     add("--json", type=Path, metavar="FILE", help="write every figure")
+    add("--beside", type=Path, action="append", default=[], help="another backend's --json")
     add("--chart", type=Path, metavar="FILE", help="draw the headline workloads as a PNG")
     options = parser.parse_intermixed_args(arguments)
 
-    options.sweep = options.words[:1] == ["sweep"]
-    suite, words = (sweep, options.words[1:]) if options.sweep else (workloads, options.words)
-    options.suite = _matching(suite.WORKLOADS, words)
-    options.peers = options.peers or list(sweep.PEERS if options.sweep else peers.MODULES)
-    if not options.suite:
+    words = options.words
+    options.suite = words.pop(0) if words and words[0] in SUITES else "main"
+    options.workloads = [
+        row for row in SUITES[options.suite] if any(word in row.name for word in words or [""])
+    ]
+    options.peers = options.peers or list(peers.NAMES)
+    if not options.workloads:
         parser.error(f"no workload's name contains any of {words}; see --list")
-    if unknown := set(options.peers) - set(peers.MODULES):
-        parser.error(f"--peers takes {','.join(peers.MODULES)}, got {','.join(sorted(unknown))}")
+    if unknown := set(options.peers) - set(peers.NAMES):
+        parser.error(f"--peers takes {','.join(peers.NAMES)}, got {','.join(sorted(unknown))}")
     if options.runs < 1:
         parser.error(f"--runs must be at least 1, got {options.runs}")
-    if options.chart and not chart.PANELS.keys() & options.suite.keys():
-        parser.error(f"--chart needs one of the workloads {list(chart.PANELS)}")
+    if options.chart and chart.PANELS.keys() - {row.name for row in options.workloads}:
+        parser.error(f"--chart needs the workloads {list(chart.PANELS)}")
     return options
-
-
-def _matching(suite: Suite, words: Sequence[str]) -> Suite:
-    return {name: suite[name] for name in suite if any(word in name for word in words or [""])}
 
 
 if __name__ == "__main__":

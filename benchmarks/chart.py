@@ -1,47 +1,47 @@
-"""The README's picture: rows per second on the headline workloads."""
+"""The README's picture: rows a second on the headline workloads."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .measure import Result
-from .workload import OURS, is_peer, library
+from .targets import OURS, Result
 
 PANELS = {
     "mnist uint8": "MNIST: shuffle and batch",
-    "cifar pad crop flip normalise": "CIFAR-10: crop, flip, normalise",
+    "cifar crop flip normalise": "CIFAR-10: crop, flip, normalise",
+    "recipe TrivialAugmentWide": "CIFAR-10: TrivialAugment, erasing",
+    "text padded": "Text: shuffle, pad and mask",
 }
 
 
 def draw(results: Sequence[Result], setting: Mapping[str, Any], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    shown = [result for result in results if result.name in PANELS]
-    figure = Figure(figsize=(5 * len(shown), 3.4), dpi=150, layout="constrained")
-    for axes, result in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        _panel(axes, result)
+    figure = Figure(figsize=(9, 5.2), dpi=160, layout="constrained")
+    by_name = {result.name: result for result in results}
+    for panel, (name, title) in zip(figure.subplots(2, 2).flat, PANELS.items(), strict=True):
+        panel.set_title(title, loc="left", fontsize=11, fontweight="bold")
+        _bars(panel, by_name[name])
     figure.supxlabel(
-        "Million images a second in batches of 128; longer is better. fastsampler on one thread.\n"
+        "Thousand rows a second; longer is better. fastsampler has one thread, peers every core.\n"
         f"{setting['processor']}, {setting['cores']} cores, {setting['backend']}",
-        fontsize=9,
+        fontsize=9.5,
         color="#555555",
     )
     figure.savefig(path)
 
 
-def _panel(axes: Any, result: Result) -> None:
+def _bars(panel: Any, result: Result) -> None:
     rates: dict[str, float] = {}
-    for name, score in sorted(result.scores.items(), key=lambda item: item[1].best):
-        if name == OURS or is_peer(name):
-            # People know DataLoader by name, so it is not hidden behind torch's faster loop.
-            label = name if "DataLoader" in name else library(name)
-            rates.setdefault(label, 1e3 / score.best)
+    for name in sorted([OURS, *result.peers], key=result.ratio):
+        # People know DataLoader by name, so it is not hidden behind torch's faster loop.
+        label = name if name == "torch DataLoader" else name.split()[0]
+        rates.setdefault(label, 1e-3 / result.seconds[name])
     colours = ["#1668c7" if name == OURS else "#a9b1ba" for name in rates]
-    bars = axes.barh(list(rates), list(rates.values()), color=colours)
-    axes.bar_label(bars, fmt="{:.3g}", padding=3)
-    axes.set_title(PANELS[result.name], loc="left", fontsize=11, fontweight="bold")
-    axes.invert_yaxis()
-    axes.margins(x=0.13)
-    axes.set_xticks([])
-    axes.tick_params(length=0)
-    axes.spines[["top", "right", "bottom"]].set_visible(False)
+    bars = panel.barh(list(rates), list(rates.values()), color=colours)
+    panel.bar_label(bars, fmt="{:,.0f}", padding=3)
+    panel.invert_yaxis()
+    panel.margins(x=0.2)
+    panel.set_xticks([])
+    panel.tick_params(length=0)
+    panel.spines[["top", "right", "bottom"]].set_visible(False)

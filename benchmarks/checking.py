@@ -1,14 +1,15 @@
 """The check that contenders deliver the same rows, in any order."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from .workload import OURS, YARDSTICKS, Batches, Same, library
+from .workload import Batches, Same
 
 _BLOCK_BYTES = 1 << 20
 _BLOCK_STEPS = 1024
@@ -16,7 +17,7 @@ _SAMPLED_ROWS = 1000
 
 
 class MismatchError(Exception):
-    """A contender did another job than fastsampler, so their times cannot be compared."""
+    """A peer did another job than fastsampler, so their times cannot be compared."""
 
 
 @dataclass
@@ -24,7 +25,6 @@ class Delivery:
     """A summary of one epoch, in constant memory."""
 
     rows: int = 0
-    steps: int = 0
     types: set[tuple[str, ...]] = field(default_factory=set)
     digest: int = 0
     padding_percent: float | None = None
@@ -32,15 +32,18 @@ class Delivery:
     powers: list[float] = field(default_factory=list)
 
 
+def count_rows(batches: Batches) -> int:
+    return sum(np.shape(_fields(batch)[0])[0] for batch in batches)
+
+
 def summarise(batches: Batches, same: Same) -> Delivery:
     if same == "tokens":
         return _summarise_tokens(batches)
     delivery = Delivery()
-    for steps, fields in _blocks(batches):
+    for fields in _blocks(batches):
         delivery.rows += len(fields[0])
-        delivery.steps += steps
         delivery.types.add(tuple(f"{array.dtype.name}{array.shape[1:]}" for array in fields))
-        if same in ("rows", "ids"):
+        if same != "shapes":
             delivery.digest += _digest(fields if same == "rows" else fields[-1:])
         if same == "ids" and len(delivery.powers) < _SAMPLED_ROWS:
             values = fields[0].reshape(len(fields[0]), -1)
@@ -52,10 +55,9 @@ def summarise(batches: Batches, same: Same) -> Delivery:
 def _summarise_tokens(batches: Batches) -> Delivery:
     delivery, tokens, cells = Delivery(), 0, 0
     for batch in batches:
-        sparse = hasattr(batch, "indptr")
-        values = batch.data if sparse else _copy_fields(batch)[0]
-        delivery.rows += batch.shape[0] if sparse else len(values)
-        delivery.steps += 1
+        first = _fields(batch)[0]
+        values = first.data if hasattr(first, "indptr") else np.asarray(first)
+        delivery.rows += first.shape[0]
         delivery.types.add((values.dtype.name,))
         delivery.digest += _digest([values[values != 0]])
         tokens, cells = tokens + int(np.count_nonzero(values)), cells + values.size
@@ -64,52 +66,43 @@ def _summarise_tokens(batches: Batches) -> Delivery:
     return delivery
 
 
-def require_same(deliveries: Mapping[str, Delivery]) -> None:
-    ours, compared = deliveries[OURS], ["rows", "types", "digest"]
+def require_same(peer: str, theirs: Delivery, ours: Delivery) -> None:
+    compared = ["rows", "types", "digest"]
     if ours.padding_percent is not None:  # the same tokens may be packed into more rows or fewer
         compared.remove("rows")
-    for name, theirs in deliveries.items():
-        if library(name) in YARDSTICKS:
-            continue
-        for what in compared:
-            if (given := getattr(theirs, what)) != (expected := getattr(ours, what)):
-                raise MismatchError(f"{name} delivered {what} {given}, {OURS} {expected}")
-        if ours.powers and not 0.7 < np.mean(theirs.powers) / np.mean(ours.powers) < 1.4:
-            raise MismatchError(f"{name} delivered values on another scale than {OURS}")
+    for what in compared:
+        if (given := getattr(theirs, what)) != (expected := getattr(ours, what)):
+            raise MismatchError(f"{peer} delivered {what} {given}, fastsampler {expected}")
+    leeway = 1.4 if len(ours.powers) > 100 else 3  # a few images may all draw strong changes
+    if ours.powers and not 1 / leeway < np.mean(theirs.powers) / np.mean(ours.powers) < leeway:
+        raise MismatchError(f"{peer} delivered values on another scale than fastsampler")
 
 
-def _blocks(batches: Batches) -> Iterator[tuple[int, list[np.ndarray]]]:
+def _blocks(batches: Batches) -> Iterator[list[np.ndarray]]:
     """Join batches, since hashing tiny ones singly would take longer than the benchmark."""
-    held: list[list[np.ndarray]] = []
-    for batch in batches:
-        held.append(_copy_fields(batch))
-        if len(held) == _BLOCK_STEPS or len(held) * held[0][0].nbytes >= _BLOCK_BYTES:
-            yield _joined(held)
-            held = []
-    if held:
-        yield _joined(held)
+    copies = ([_copy(part) for part in _fields(batch)] for batch in batches)
+    for first in copies:
+        held = first, *islice(copies, min(_BLOCK_STEPS, _BLOCK_BYTES // first[0].nbytes))
+        yield list(map(np.concatenate, zip(*held, strict=True)))
 
 
-def _joined(held: list[list[np.ndarray]]) -> tuple[int, list[np.ndarray]]:
-    return len(held), [np.concatenate(parts) for parts in zip(*held, strict=True)]
+def _copy(part: Any) -> np.ndarray:
+    return np.asarray(part.cpu() if hasattr(part, "cpu") else part).copy()
 
 
-def _copy_fields(batch: Any) -> list[np.ndarray]:
+def _fields(batch: Any) -> list[Any]:
     if isinstance(batch, dict):
         batch = tuple(batch.values())
-    if isinstance(batch, tuple) and isinstance(batch[0], tuple):  # several views
-        batch = (*batch[0], *batch[1:])
-    is_one_field = not isinstance(batch, tuple | list) or isinstance(batch[0], int)
-    parts = [batch] if is_one_field else batch
-    return [np.asarray(part.cpu() if hasattr(part, "cpu") else part).copy() for part in parts]
+    if not isinstance(batch, tuple | list) or isinstance(batch[0], int):
+        return [batch]
+    return [leaf for part in batch for leaf in _fields(part)]
 
 
 def _digest(fields: list[np.ndarray]) -> int:
     """Sum a hash of each row, which ties the row's fields together and ignores the rows' order."""
     hashes = np.zeros(len(fields[0]), np.uint64)
     for array in fields:
-        raw = array.astype(array.dtype.newbyteorder("="), copy=False)
-        raw = raw.reshape(len(array), -1).view(np.uint8)
+        raw = array.reshape(len(array), -1).view(np.uint8)
         words = raw.view(f"u{math.gcd(raw.shape[1], 8)}")
         hashes += words @ _odd_numbers(words.shape[1])
         for _ in range(2):

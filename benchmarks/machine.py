@@ -11,23 +11,21 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 
 def describe() -> dict[str, str | int]:
+    info = Path("/proc/cpuinfo")
     return {
-        "processor": _processor(),
+        "processor": processor(info.read_text() if info.exists() else ""),
         "cores": CORES,
+        "backend": fs.backend(),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
         "fastsampler": fs.__version__,
-        "backend": fs.backend(),
     }
 
 
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
-    return model[1] if model else platform.processor() or "unknown"
-
-
-def gpu() -> str | None:
-    import torch
-
-    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
+def processor(cpuinfo: str) -> str:
+    facts = dict(re.findall(r"^(.+?)\s*: (.+)", cpuinfo, re.MULTILINE))
+    name = facts.get("model name") or platform.processor() or "unknown"
+    # Virtual machines often hide the part number, and with it the generation.
+    if not re.search(r"\d{3}", name) and {"cpu family", "model"} <= facts.keys():
+        name += f" (family {facts['cpu family']}, model {facts['model']})"
+    return name

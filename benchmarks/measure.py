@@ -1,118 +1,74 @@
-"""From a workload to its result: build, weigh, check, time, judge."""
+"""The harness. It takes a workload to its result: build, check, time, judge."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
-from functools import partial
+import gc
+import math
+from collections.abc import Collection, Mapping
+from time import perf_counter
 
-from . import checking, memory, timing
-from .workload import (
-    OURS,
-    Batches,
-    Faster,
-    LessPadding,
-    Smaller,
-    Target,
-    Under,
-    Unit,
-    Workload,
-    is_peer,
-    library,
-)
+from . import checking, memory
+from .data import Data
+from .targets import FLOOR, OURS, Result
+from .workload import Batches, Build, Epochs, Workload
 
-_PER_SECOND = {"ns": 1e9, "us": 1e6, "ms": 1e3, "s": 1.0}
+# One short epoch alone would measure the clock and a cold cache.
+_RUN_SECONDS = 0.02
+# A contender that has used this long sits out the remaining rounds. It gets longer for a second
+# run, which only the slowest go without: over seconds, the machine's noise averages out.
+_ENOUGH_SECONDS = 1.0
+_ENOUGH_FOR_ONE_RUN = 3.0
 
 
-@dataclass(frozen=True)
-class Score:
-    """One contender's times, in the workload's unit."""
+def measure(workload: Workload, data: Data, libraries: Collection[str], rounds: int) -> Result:
+    source = workload.data(data)
 
-    best: float
-    runs: list[float]
-    peak_mb: float | None
-    padding_percent: float | None = None
+    def built(build: Build) -> Batches:
+        if workload.cold:
+            return Epochs(lambda: build(source, workload.size))
+        return build(source, workload.size)
 
+    peak_mb = memory.peak_megabytes(lambda: _epoch(built(workload.ours)))
+    peers = {name: peer for name, peer in workload.peers.items() if name.split()[0] in libraries}
+    yardsticks = {**workload.baselines, **({FLOOR: workload.floor} if workload.floor else {})}
+    builds = {OURS: workload.ours, **peers, **yardsticks}
+    contenders = {name: built(build) for name, build in builds.items()}
 
-@dataclass(frozen=True)
-class Verdict:
-    target: str
-    measured: float | None
-    # None where the peer was skipped, or memory cannot be read.
-    met: bool | None
+    # The epoch that is checked or counted also warms its contender up.
+    given = {name: checking.summarise(contenders[name], workload.same) for name in (OURS, *peers)}
+    for name in peers:
+        checking.require_same(name, given[name], given[OURS])
+    rows = {name: delivery.rows for name, delivery in given.items()}
+    rows |= {name: checking.count_rows(contenders[name]) for name in yardsticks}
 
-
-@dataclass(frozen=True)
-class Result:
-    name: str
-    unit: Unit
-    scores: dict[str, Score]
-    fastest_peer: str | None
-    # That peer's time over fastsampler's.
-    ratio: float | None
-    verdicts: list[Verdict]
-
-
-def measure(
-    name: str, workload: Workload, peers: Collection[str], rounds: int, run_seconds: float
-) -> Result:
-    built, peaks = {}, {}
-    for contender, build in workload.contenders.items():
-        if not is_peer(contender) or library(contender) in peers:
-            built[contender], peaks[contender] = memory.with_peak(partial(_warmed_up, build))
-
-    deliveries = {each: checking.summarise(built[each], workload.same) for each in built}
-    if workload.same != "nothing":
-        checking.require_same(deliveries)
-
-    timers = {each: partial(workload.timer, built[each]) for each in built}
-    scores = {}
-    for contender, seconds in timing.interleave(timers, rounds, run_seconds).items():
-        runs = [run * _scale(workload.unit, deliveries[contender]) for run in seconds]
-        scores[contender] = Score(
-            min(runs), runs, peaks[contender], deliveries[contender].padding_percent
-        )
-
-    fastest, ratio = _fastest(scores, is_peer)
-    verdicts = [_judge(target, scores) for target in workload.targets]
-    return Result(name, workload.unit, scores, fastest, ratio, verdicts)
+    seconds = _best_seconds(contenders, rounds, 0 if data.quick else _RUN_SECONDS)
+    if workload.per == "row":
+        seconds = {name: seconds[name] / rows[name] for name in seconds}
+    padding = {name: given[name].padding_percent for name in given if workload.same == "tokens"}
+    result = Result(workload.name, workload.per, seconds, list(peers), padding, peak_mb)
+    result.verdicts = [target(result) for target in workload.targets]
+    return result
 
 
-def _warmed_up(build: Callable[[], Batches]) -> Batches:
-    batches = build()
-    timing.epoch_seconds(batches)
-    return batches
+def _best_seconds(
+    contenders: Mapping[str, Batches], rounds: int, run_seconds: float
+) -> dict[str, float]:
+    """Give each contender a run in every round, so that a slow spell hits all alike."""
+    best, spent = dict.fromkeys(contenders, math.inf), dict.fromkeys(contenders, 0.0)
+    gc.collect()
+    for round_number in range(rounds):
+        for name, batches in contenders.items():
+            if spent[name] < (_ENOUGH_FOR_ONE_RUN if round_number < 2 else _ENOUGH_SECONDS):
+                times = [_epoch(batches)]
+                until = perf_counter() + run_seconds - times[0]
+                while perf_counter() < until:
+                    times.append(_epoch(batches))
+                best[name] = min(best[name], sum(times) / len(times))
+                spent[name] += sum(times)
+    return best
 
 
-def _scale(unit: Unit, delivery: checking.Delivery) -> float:
-    time, per = unit.split("/")
-    return _PER_SECOND[time] / {"row": delivery.rows, "step": delivery.steps}.get(per, 1)
-
-
-def _fastest(
-    scores: dict[str, Score], counts: Callable[[str], bool]
-) -> tuple[str, float] | tuple[None, None]:
-    name = min(filter(counts, scores), key=lambda name: scores[name].best, default=None)
-    return (None, None) if name is None else (name, scores[name].best / scores[OURS].best)
-
-
-def _judge(target: Target, scores: dict[str, Score]) -> Verdict:
-    ours = scores[OURS]
-    if isinstance(target, Under):
-        return Verdict(f"under {target.limit:,g}", ours.best, ours.best < target.limit)
-    if isinstance(target, LessPadding):
-        share = ours.padding_percent or 0
-        return Verdict(f"under {target.percent:g}% padding", share, share < target.percent)
-    return (_judge_speed if isinstance(target, Faster) else _judge_size)(target, scores)
-
-
-def _judge_speed(target: Faster, scores: dict[str, Score]) -> Verdict:
-    _, ratio = _fastest(scores, lambda name: name.startswith(target.than))
-    _, floor = _fastest(scores, lambda name: library(name) == "floor")
-    met = None if ratio is None else ratio >= target.factor or (floor or 0) * target.or_floor >= 1
-    return Verdict(f"{round(target.factor, 2):g}x {target.than}", ratio, met)
-
-
-def _judge_size(target: Smaller, scores: dict[str, Score]) -> Verdict:
-    baseline = sum(scores[name].peak_mb or 0 for name in scores if library(name) == "baseline")
-    limit = target.megabytes + target.baselines * baseline
-    peak = scores[OURS].peak_mb
-    return Verdict(f"under {limit:.0f} MB", peak, None if peak is None else peak < limit)
+def _epoch(batches: Batches) -> float:
+    """Time one epoch. As in any `for` loop, a batch is held until the next one arrives."""
+    start = perf_counter()
+    for _batch in batches:
+        pass
+    return perf_counter() - start

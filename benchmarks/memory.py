@@ -6,11 +6,8 @@ import gc
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
-
-T = TypeVar("T")
 
 
 def settle_allocator() -> None:
@@ -22,8 +19,8 @@ def settle_allocator() -> None:
     np.empty(31 << 20, np.uint8)
 
 
-def with_peak(work: Callable[[], T]) -> tuple[T, float | None]:
-    """Run `work`, and return its result and the most megabytes that it added to this process."""
+def peak_megabytes(work: Callable[[], object]) -> float | None:
+    """Run `work`, and return the most megabytes that it added to this process."""
     gc.collect()
     try:
         # Free pages that malloc kept would hide the allocations that reuse them.
@@ -31,10 +28,10 @@ def with_peak(work: Callable[[], T]) -> tuple[T, float | None]:
             ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
     except (OSError, TypeError):
-        return work(), None
+        return None
     before = _private_megabytes("VmRSS")
-    result = work()
-    return result, max(_private_megabytes("VmHWM") - before, 0.0)
+    work()
+    return max(_private_megabytes("VmHWM") - before, 0.0)
 
 
 def _private_megabytes(field: str) -> float:

@@ -2,86 +2,82 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from .measure import Result, Verdict
-from .workload import OURS, library
+from .targets import FLOOR, OURS, Result, Verdict
+
+_OUTCOMES = {True: "met", False: "**MISSED**", None: "skipped"}
+
+# The verdicts of other runs, by a run's backend and then by workload.
+Beside = Mapping[str, Mapping[str, Sequence[Verdict]]]
 
 
-def heading(setting: Mapping[str, object], peers: Mapping[str, str]) -> str:
-    return "\n".join(
-        f"- {title}: " + ", ".join(f"{name} {value}" for name, value in facts.items())
-        for title, facts in (("Setting", setting), ("Peers", peers))
-    )
+def facts(title: str, values: Mapping[str, object]) -> str:
+    return f"- {title}: " + ", ".join(f"{name} {value}" for name, value in values.items())
 
 
-def summary(results: Sequence[Result]) -> str:
-    """One line a workload. Ratios are a peer's time over fastsampler's."""
-    columns = ["Workload", "Unit", OURS, "Fastest peer", "Its time", "Ratio", "Floor", "Peak MB"]
-    return _table([*columns, "Targets"], map(_summary_row, results))
+def summary(results: Sequence[Result], beside: Beside) -> str:
+    """One line a workload. The ratio is the fastest peer's time over fastsampler's."""
+    rows = []
+    for result in results:
+        peer, seconds = result.fastest(result.peers), result.seconds
+        runs = [result.verdicts, *(run.get(result.name, []) for run in beside.values())]
+        rows.append(
+            [
+                result.name,
+                duration(seconds[OURS]) + (" a call" if result.per == "call" else ""),
+                f"{peer} {duration(seconds[peer])}" if peer else "",
+                f"{_number(result.ratio(peer))}x" if peer else "",
+                duration(seconds[FLOOR]) if FLOOR in seconds else "",
+                "; ".join(verdict.target for verdict in result.verdicts),
+                *("; ".join(map(_outcome, verdicts)) for verdicts in runs),
+            ]
+        )
+    columns = ["Workload", "Time a row", "Fastest peer", "Ratio", "Floor", "Target", "Result"]
+    return table([*columns, *(f"With {backend}" for backend in beside)], rows)
+
+
+def misses(title: str, verdicts: Mapping[str, Sequence[Verdict]]) -> str:
+    every = [(name, verdict) for name in verdicts for verdict in verdicts[name]]
+    met = [verdict.met for _, verdict in every]
+    tally = f"{met.count(True)} targets met, {met.count(False)} missed, {met.count(None)} skipped."
+    lines = [
+        f"- {name}: {verdict.measured}, for a target of {verdict.target}"
+        for name, verdict in every
+        if verdict.met is False
+    ]
+    return "\n".join([f"With {title}: {tally}", "", *lines]).strip()
 
 
 def details(results: Sequence[Result]) -> str:
     """One line a contender, the fastest first."""
     rows = []
     for result in results:
-        ranked = sorted(result.scores.items(), key=lambda item: item[1].best)
-        for place, (name, score) in enumerate(ranked):
-            ratio = score.best / result.scores[OURS].best
-            title = "" if place else f"{result.name} ({result.unit})"
-            if score.padding_percent:
-                name += f" ({number(score.padding_percent)}% padding)"
-            rows.append([title, name, number(score.best), _ratio(ratio), _size(score.peak_mb)])
-    return _table(["Workload", "Contender", "Time", f"Over {OURS}'s", "Peak MB"], rows)
+        for place, name in enumerate(sorted(result.seconds, key=result.ratio)):
+            time, ratio = duration(result.seconds[name]), f"{_number(result.ratio(name))}x"
+            padding = f"{share:.2f}%" if (share := result.padding_percent.get(name)) else ""
+            peak = f"{result.peak_mb:.1f}" if name == OURS and result.peak_mb is not None else ""
+            rows.append(["" if place else result.name, name, time, ratio, padding, peak])
+    return table(["Workload", "Contender", "Time", f"Over {OURS}'s", "Padding", "Peak MB"], rows)
 
 
-def line(result: Result) -> str:
+def progress(result: Result) -> str:
     """One result as it comes, so that a run that is cut short is not lost."""
-    times = ", ".join(f"{name} {number(score.best)}" for name, score in result.scores.items())
-    return f"{result.name} ({result.unit}): {times}"
+    times = ", ".join(f"{name} {duration(seconds)}" for name, seconds in result.seconds.items())
+    return f"{result.name}: {times}"
 
 
-def tally(results: Sequence[Result]) -> str:
-    met = [verdict.met for result in results for verdict in result.verdicts]
-    return f"Targets: {met.count(True)} met, {met.count(False)} MISSED, {met.count(None)} skipped."
+def duration(seconds: float) -> str:
+    unit, scale = ("ns", 1e9) if seconds < 1e-6 else ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3)
+    return f"{_number(seconds * scale)} {unit}"
 
 
-def number(value: float | None) -> str:
-    if value is None:
-        return ""
+def table(columns: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (columns, *rows)]
+    return "\n".join([lines[0], "|---" * len(columns) + "|", *lines[1:]])
+
+
+def _outcome(verdict: Verdict) -> str:
+    return f"{_OUTCOMES[verdict.met]} {verdict.measured}".strip()
+
+
+def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{1 if value >= 10 else 2}f}"
-
-
-def _summary_row(result: Result) -> list[str]:
-    times = {name: score.best for name, score in result.scores.items()}
-    peer = result.fastest_peer or ""
-    return [
-        result.name,
-        result.unit,
-        number(times[OURS]),
-        peer,
-        number(times.get(peer)),
-        _ratio(result.ratio),
-        number(next((times[name] for name in times if library(name) == "floor"), None)),
-        _size(result.scores[OURS].peak_mb),
-        "; ".join(map(_verdict, result.verdicts)),
-    ]
-
-
-def _verdict(verdict: Verdict) -> str:
-    if verdict.met is None:
-        return f"{verdict.target}: skipped"
-    return f"{verdict.target}: {'met' if verdict.met else 'MISSED'} ({number(verdict.measured)})"
-
-
-def _ratio(ratio: float | None) -> str:
-    return "" if ratio is None else f"{number(ratio)}x"
-
-
-def _size(megabytes: float | None) -> str:
-    return "" if megabytes is None else f"{megabytes:,.1f}"
-
-
-def _table(columns: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [columns, *rows]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -1,54 +1,55 @@
 """Hand-written NumPy loops over rows."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..workload import Batches, Contenders, Epochs
+from ..data import probabilities
+from ..workload import Batches, Build, Epochs
 
-# Draws one epoch's row numbers.
-Order = Callable[[np.random.Generator], np.ndarray]
+# Draws one epoch's row numbers, from the number of rows.
+Order = Callable[[np.random.Generator, int], np.ndarray]
 
+MIX_SHARE = 0.7
 _FLOOR_BLOCK_BYTES = 1 << 17
 
-
-def permutation(rows: int | np.ndarray) -> Order:
-    return lambda rng: rng.permutation(rows)
+permutation: Order = np.random.Generator.permutation
 
 
-def weighted(weights: np.ndarray) -> Order:
+def weighted(rng: np.random.Generator, rows: int) -> np.ndarray:
     """The same distribution as `choice`, without its binary search for each draw."""
-    rows = len(weights)
-    return lambda rng: rng.permutation(np.repeat(np.arange(rows), rng.multinomial(rows, weights)))
+    return rng.permutation(np.repeat(np.arange(rows), rng.multinomial(rows, probabilities(rows))))
 
 
-def indices(order: Order, size: int) -> Batches:
+def mixed(rng: np.random.Generator, rows: int) -> np.ndarray:
+    """Draws from two endlessly shuffled parts, which it is given already joined."""
+    cut, from_first = int(MIX_SHARE * rows), rng.random(rows) < MIX_SHARE
+    order = np.empty(rows, np.int64)
+    for chosen, start, length in ((from_first, 0, cut), (~from_first, cut, rows - cut)):
+        places = np.flatnonzero(chosen)
+        order[places] = np.resize(rng.permutation(length), len(places)) + start
+    return order
+
+
+def indices(rows: int, size: int, order: Order = permutation) -> Batches:
     rng = np.random.default_rng(0)
 
     def epoch() -> Iterator[np.ndarray]:
-        rows = order(rng)
-        for start in range(0, len(rows), size):
-            yield rows[start : start + size]
+        drawn = order(rng, rows)
+        for start in range(0, len(drawn), size):
+            yield drawn[start : start + size]
 
     return Epochs(epoch)
 
 
-def mapped(batches: Batches, function: Callable[[Any], Any]) -> Batches:
-    return Epochs(lambda: map(function, batches))
-
-
-def gathers(arrays: Sequence[np.ndarray], size: int, order: Order | None = None) -> Contenders:
+def gathers(order: Order = permutation) -> dict[str, Build]:
     """Both ways to gather, since which is faster depends on the rows."""
-    contenders = {"numpy indexing": lambda: index(arrays, size, order)}
-    # `take` would first copy the whole of any other array, for each batch.
-    if all(array.flags.c_contiguous for array in arrays):
-        contenders["numpy take"] = lambda: take(arrays, size, order)
-    return contenders
+    return {"numpy take": partial(take, order=order), "numpy indexing": partial(index, order=order)}
 
 
-def take(arrays: Sequence[np.ndarray], size: int, order: Order | None = None) -> Batches:
+def take(arrays: Sequence[np.ndarray], size: int, order: Order = permutation) -> Batches:
     # Indexing is the quicker call on one dimension.
     calls = ["{}[rows]" if array.ndim == 1 else "{}.take(rows, 0)" for array in arrays]
     if all(array.ndim == 1 for array in arrays):
@@ -56,13 +57,11 @@ def take(arrays: Sequence[np.ndarray], size: int, order: Order | None = None) ->
     return _unrolled(arrays, calls, size, order)
 
 
-def index(arrays: Sequence[np.ndarray], size: int, order: Order | None = None) -> Batches:
+def index(arrays: Sequence[np.ndarray], size: int, order: Order = permutation) -> Batches:
     return _unrolled(arrays, ["{}[rows]"] * len(arrays), size, order)
 
 
-def _unrolled(
-    arrays: Sequence[np.ndarray], calls: list[str], size: int, order: Order | None
-) -> Batches:
+def _unrolled(arrays: Sequence[np.ndarray], calls: list[str], size: int, order: Order) -> Batches:
     """Write out the loop as a person would: one over the fields would slow small batches."""
     # `asarray` sheds the memmap subclass, whose indexing runs in Python.
     fields = {f"field{number}": np.asarray(array) for number, array in enumerate(arrays)}
@@ -76,19 +75,15 @@ def _unrolled(
     )
     # Taken out of its own globals, so that no cycle keeps the arrays alive.
     epoch, rng = scope.pop("epoch"), np.random.default_rng(0)
-    draw = order or permutation(len(arrays[0]))
-    return Epochs(lambda: epoch(draw(rng)))
+    return Epochs(lambda: epoch(order(rng, len(arrays[0]))))
 
 
-def slices(x: np.ndarray, y: np.ndarray, size: int) -> Batches:
-    return Epochs(
-        lambda: ((x[i : i + size].copy(), y[i : i + size].copy()) for i in range(0, len(x), size))
-    )
-
-
-def sequential_copy(arrays: Sequence[np.ndarray], size: int = 0) -> Batches:
+def sequential_copy(arrays: Sequence[np.ndarray], _: int) -> Batches:
     """The floor for a gather: the same bytes, in order, into one reused block that fits cache."""
-    size = size or max(_FLOOR_BLOCK_BYTES // sum(array[:1].nbytes for array in arrays), 1)
+    return copies(arrays, max(_FLOOR_BLOCK_BYTES // sum(array[:1].nbytes for array in arrays), 1))
+
+
+def copies(arrays: Sequence[np.ndarray], size: int) -> Batches:
     pairs = [(np.asarray(array), np.array(array[:size], order="C")) for array in arrays]
 
     def epoch() -> Iterator[list[np.ndarray]]:
@@ -103,21 +98,19 @@ def sequential_copy(arrays: Sequence[np.ndarray], size: int = 0) -> Batches:
     return Epochs(epoch)
 
 
-def stacked(make_rows: Callable[[], Iterable[tuple[Any, ...]]], size: int) -> Batches:
+def block_shuffle(
+    read: Callable[[int], Sequence[np.ndarray]], chunks: int, buffered: int, size: int
+) -> Batches:
+    """Read some random chunks, shuffle their rows together, and slice batches off them."""
+    rng = np.random.default_rng(0)
+
     def epoch() -> Iterator[list[np.ndarray]]:
-        rows = iter(make_rows())
-        while batch := list(islice(rows, size)):
-            yield [np.array(field) for field in zip(*batch, strict=True)]
+        order = rng.permutation(chunks).tolist()
+        for first in range(0, chunks, buffered):
+            columns = list(zip(*map(read, order[first : first + buffered]), strict=True))
+            rows = rng.permutation(sum(map(len, columns[0])))
+            block = [np.concatenate(column).take(rows, 0) for column in columns]
+            for start in range(0, len(rows), size):
+                yield [column[start : start + size] for column in block]
 
     return Epochs(epoch)
-
-
-def buffer_shuffled(rows: Iterable[Any], size: int, rng: np.random.Generator) -> Iterator[Any]:
-    rows = iter(rows)
-    buffer = list(islice(rows, size))
-    while block := list(islice(rows, 1024)):
-        for slot, row in zip(rng.integers(size, size=len(block)).tolist(), block, strict=True):
-            yield buffer[slot]
-            buffer[slot] = row
-    rng.shuffle(buffer)
-    yield from buffer

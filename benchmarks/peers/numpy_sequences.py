@@ -1,13 +1,15 @@
 """Hand-written NumPy loops over sequences. Tokens become int64, and the fill is 0."""
 
+from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import fastsampler as fs
 
-from ..workload import Batches, Epochs
+from ..workload import Batches, Epochs, mapped
 from . import numpy_rows
 
 
@@ -29,8 +31,7 @@ def _padder(sequences: fs.Ragged) -> Callable[[np.ndarray], tuple[np.ndarray, np
 
 
 def padded(sequences: fs.Ragged, size: int) -> Batches:
-    batches = numpy_rows.indices(numpy_rows.permutation(len(sequences)), size)
-    return numpy_rows.mapped(batches, _padder(sequences))
+    return mapped(numpy_rows.indices(len(sequences), size), _padder(sequences))
 
 
 def budgeted(sequences: fs.Ragged, max_tokens: int) -> Batches:
@@ -50,14 +51,25 @@ def budgeted(sequences: fs.Ragged, max_tokens: int) -> Batches:
     return Epochs(epoch)
 
 
-def packed(documents: fs.Ragged, width: int, size: int) -> Batches:
-    """Fill in a plan that is made once, outside the timing, and so never changes its groups."""
-    tokens, counting, plan = documents.values, np.arange(width, dtype=np.int32), []
-    numbered = fs.Ragged(np.arange(len(tokens)), documents.offsets)
-    for places, segments, _ in fs.Dataset(numbered).pack(width, fill=0):
-        stops = np.cumsum(np.bincount(segments)[1:]).tolist()
-        bounds = zip([0, *stops], stops, strict=False)
-        plan.append([(tokens[places[a] : places[a] + b - a], a, b) for a, b in bounds])
+def _best_fit(documents: fs.Ragged, width: int) -> list[list[tuple[np.ndarray, int, int]]]:
+    """Each packed row's pieces, with their bounds. The longest piece goes first."""
+    tokens, bounds = documents.values, pairwise(documents.offsets.tolist())
+    pieces = [tokens[at : min(at + width, b)] for a, b in bounds for at in range(a, b, width)]
+    plan, rooms = [], []
+    for piece in sorted(pieces, key=len, reverse=True):
+        at = bisect_left(rooms, (len(piece), 0))
+        if at == len(rooms):
+            rooms.append((width, len(plan)))
+            plan.append([])
+        room, row = rooms.pop(at)
+        plan[row].append((piece, width - room, width - room + len(piece)))
+        insort(rooms, (room - len(piece), row))
+    return plan
+
+
+def packed(documents: fs.Ragged, size: int, width: int) -> Batches:
+    """Fill in a plan that is made once, and so never changes its groups."""
+    plan, counting = _best_fit(documents, width), np.arange(width, dtype=np.int32)
 
     def fill(rows: np.ndarray) -> tuple[np.ndarray, ...]:
         fields = [np.zeros((len(rows), width), dtype) for dtype in (np.int64, np.int32, np.int32)]
@@ -68,4 +80,4 @@ def packed(documents: fs.Ragged, width: int, size: int) -> Batches:
                 positions[start:stop] = counting[: stop - start]
         return tuple(fields)
 
-    return numpy_rows.mapped(numpy_rows.indices(numpy_rows.permutation(len(plan)), size), fill)
+    return mapped(numpy_rows.indices(len(plan), size), fill)

@@ -4,18 +4,17 @@ A step changes one image, by a row of uniform numbers that were drawn for the wh
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from .. import recipes
-from ..workload import Batches, Contenders
-from . import numpy_images, numpy_rows
+from ..data import Pair
+from ..workload import Batches, Build, mapped
+from . import Lazy, numpy_images, numpy_rows
 
-try:
-    import cv2
-except ImportError:  # its workloads are then skipped
-    cv2 = None
+cv2 = Lazy("cv2")
 
 Step = Callable[[np.ndarray, list[float]], np.ndarray]
 
@@ -24,35 +23,32 @@ _SMOOTH = np.float32([[1, 1, 1], [1, 5, 1], [1, 1, 1]]) / 13
 _GREY = np.float32([[0.299, 0.587, 0.114]] * 3)
 
 
-def loops(
-    images: Sequence[np.ndarray],
-    ids: np.ndarray,
-    size: int,
-    *steps: Step,
-    views: int = 1,
-    padding: int = 0,
-) -> Contenders:
+def loops(*steps: Step, views: int = 1, padding: int = 0, files: bool = False) -> dict[str, Build]:
     """Both ways to convert, since which is faster depends on the images' size."""
 
-    def batches(convert: Callable[[list[np.ndarray]], np.ndarray]) -> Batches:
+    def batches(
+        convert: Callable[[list[np.ndarray]], np.ndarray], pair: Pair, size: int
+    ) -> Batches:
         cv2.setNumThreads(0)
         border, rng = [(padding, padding)] * 2 + [(0, 0)], np.random.default_rng(1)
-        source = [np.pad(image, border) if padding else image for image in images]
+        source = [np.pad(image, border) if padding else image for image in pair[0]]
 
-        def view(rows: list[int]) -> np.ndarray:
-            batch = [source[row] for row in rows]
+        def view(images: list[np.ndarray]) -> np.ndarray:
             for step in steps:
-                batch = list(map(step, batch, rng.random((len(rows), 5)).tolist()))
-            return convert(batch)
+                images = list(map(step, images, rng.random((len(images), 5)).tolist()))
+            return convert(images)
 
-        indices = numpy_rows.indices(numpy_rows.permutation(len(ids)), size)
-        return numpy_rows.mapped(
-            indices, lambda rows: (*[view(rows.tolist()) for _ in range(views)], ids[rows])
-        )
+        def batch(rows: np.ndarray) -> tuple[np.ndarray, ...]:
+            images = [source[row] for row in rows.tolist()]
+            if files:
+                images = [cv2.imread(path, cv2.IMREAD_COLOR_RGB) for path in images]
+            return *[view(images) for _ in range(views)], pair[1][rows]
+
+        return mapped(numpy_rows.indices(len(source), size), batch)
 
     return {
-        "opencv converting batches": lambda: batches(_converted_together),
-        "opencv converting images": lambda: batches(_converted_singly),
+        "opencv by batch": partial(batches, _converted_together),
+        "opencv by image": partial(batches, _converted_singly),
     }
 
 
@@ -60,9 +56,7 @@ def _converted_together(images: list[np.ndarray]) -> np.ndarray:
     batch = np.concatenate(images)
     planes = np.empty((3, *batch.shape[:2]), np.uint8)
     cv2.split(batch, list(planes))
-    return numpy_images.normalise(3)(
-        planes.reshape(3, len(images), -1, batch.shape[1]).swapaxes(0, 1)
-    )
+    return numpy_images.normalise(planes.reshape(3, len(images), -1, batch.shape[1]).swapaxes(0, 1))
 
 
 def _converted_singly(images: list[np.ndarray]) -> np.ndarray:
@@ -90,25 +84,20 @@ def _box(image: np.ndarray, u: list[float], share: float, ratio: float) -> tuple
     """Cut to fit, where torchvision would draw again."""
     height, width, _ = image.shape
     area, wideness = height * width * share, ratio ** (2 * u[1] - 1)
-    high, wide = (
-        min(int((area / wideness) ** 0.5), height),
-        min(int((area * wideness) ** 0.5), width),
-    )
+    high = min(int((area / wideness) ** 0.5), height)
+    wide = min(int((area * wideness) ** 0.5), width)
     top, left = int(u[2] * (height - high + 1)), int(u[3] * (width - wide + 1))
     return slice(top, top + high), slice(left, left + wide)
 
 
 def resize(side: int, interpolation: str = "LINEAR") -> Step:
     """Without antialiasing, which OpenCV's quick filters lack."""
-    return lambda image, _: cv2.resize(
-        image, (side, side), interpolation=getattr(cv2, f"INTER_{interpolation}")
-    )
+    name = f"INTER_{interpolation}"
+    return lambda image, _: cv2.resize(image, (side, side), interpolation=getattr(cv2, name))
 
 
 def resized_crop(side: int) -> Step:
-    return lambda image, u: cv2.resize(
-        image[_box(image, u, 0.08 + 0.82 * u[0], 4 / 3)], (side, side)
-    )
+    return lambda x, u: cv2.resize(x[_box(x, u, 0.08 + 0.82 * u[0], 4 / 3)], (side, side))
 
 
 def erase(p: float) -> Step:
@@ -119,6 +108,13 @@ def erase(p: float) -> Step:
         return image
 
     return step
+
+
+def cutout(image: np.ndarray, u: list[float]) -> np.ndarray:
+    image, reach = image.copy(), len(image) // 8
+    y, x = int(u[0] * len(image)), int(u[1] * len(image))
+    image[max(y - reach, 0) : y + reach, max(x - reach, 0) : x + reach] = 0
+    return image
 
 
 def _warped(image: np.ndarray, matrix: np.ndarray, flags: int = 0) -> np.ndarray:
@@ -162,6 +158,14 @@ def _contrasted(image: np.ndarray, factor: float) -> np.ndarray:
     red, green, blue, _ = cv2.mean(image)
     mean = 0.299 * red + 0.587 * green + 0.114 * blue
     return cv2.addWeighted(image, factor, image, 0, mean * (1 - factor))
+
+
+def brightness(image: np.ndarray, u: list[float]) -> np.ndarray:
+    return cv2.addWeighted(image, 1, image, 0, 128 * u[0] - 64)
+
+
+def contrast(image: np.ndarray, u: list[float]) -> np.ndarray:
+    return _contrasted(image, 0.2 + 1.6 * u[0])
 
 
 def _saturated(image: np.ndarray, factor: float) -> np.ndarray:

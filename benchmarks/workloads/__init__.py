@@ -1,39 +1,9 @@
-"""The main table: the workloads that have a stated target."""
+"""The tables of workloads. To add one, add a row to its topic's `WORKLOADS`."""
 
-from . import (
-    arrays,
-    cuda,
-    files,
-    images,
-    indices,
-    loaders,
-    pictures,
-    ranks,
-    recipes,
-    sequences,
-    sources,
-    stores,
-    streams,
-    training,
-)
+from . import arrays, cuda, images, sequences, stores, sweep, ways
 
-WORKLOADS = {
-    name: make
-    for module in (
-        indices,
-        arrays,
-        images,
-        recipes,
-        sequences,
-        sources,
-        stores,
-        pictures,
-        streams,
-        ranks,
-        loaders,
-        files,
-        training,
-        cuda,
-    )
-    for name, make in module.WORKLOADS.items()
+SUITES = {
+    "main": [row for topic in (arrays, images, sequences, stores, cuda) for row in topic.WORKLOADS],
+    "sweep": sweep.WORKLOADS,
+    "ways": ways.WORKLOADS,
 }

@@ -1,102 +1,126 @@
-"""Rows of different lengths: padded, under a budget, packed, and sparse."""
+"""Rows of different lengths: padded, under a budget, packed, and sparse. Tokens become int64."""
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import fastsampler as fs
 
-from ..data import BATCH, Data, noise
-from ..peers import numpy_rows, numpy_sequences
-from ..peers import sequence_libraries as libraries
-from ..workload import OURS, Batches, Epochs, Faster, LessPadding, Smaller, Under, Workload
-from .common import shuffled
+from ..data import Data, noise
+from ..peers import Lazy, loaders, numpy_sequences, pytorch
+from ..peers.numpy_rows import indices
+from ..targets import faster, under_megabytes, under_padding, under_seconds
+from ..workload import Batches, Workload, mapped, then
+from .arrays import shuffled
 
-SIZE, MAX_TOKENS, WIDTH = 32, 8192, 2048
+pa, pq, sparse = map(Lazy, ("pyarrow", "pyarrow.parquet", "scipy.sparse"))
 
+MAX_TOKENS, WIDTH = 8192, 2048
 
-def _sentences(data: Data) -> fs.Ragged:
-    return data.sequences(200_000, median=60, longest=512)
-
-
-def padded(data: Data) -> Workload:
-    rows = _sentences(data)
-    contenders = {
-        OURS: lambda: shuffled(rows, size=SIZE).pad_sequences(0, dtype="int64"),
-        "numpy": lambda: numpy_sequences.padded(rows, SIZE),
-        "torch pad_sequence": lambda: libraries.torch_padded(rows, SIZE),
-        "mlx-data": lambda: libraries.mlx_padded(rows, SIZE),
-        "transformers collator": lambda: libraries.hugging_face_padded(rows, SIZE),
-    }
-    return Workload(contenders, [Faster(3)], same="tokens")
+Tokens = partial(Workload, same="tokens", size=32)
 
 
-def budgeted(data: Data) -> Workload:
-    rows = _sentences(data)
-
-    def ours() -> Batches:
-        batches = fs.Dataset(rows).shuffle(seed=0).batch_by_length(max_tokens=MAX_TOKENS)
-        return batches.pad_sequences(0, dtype="int64")
-
-    contenders = {
-        OURS: ours,
-        "numpy": lambda: numpy_sequences.budgeted(rows, MAX_TOKENS),
-        "tf.data": lambda: libraries.tf_budgeted(rows, MAX_TOKENS),
-    }
-    return Workload(contenders, [Faster(3), LessPadding(3)], same="tokens")
+def _budgeted(rows: fs.Ragged, max_tokens: int) -> fs.Sampler:
+    batches = fs.Dataset(rows).shuffle(seed=0).batch_by_length(max_tokens=max_tokens)
+    return batches.pad_sequences(0, dtype="int64")
 
 
-def packed(data: Data) -> Workload:
-    rows = data.sequences(20_000, median=400, longest=20_000)
-    packs = fs.Dataset(rows).shuffle(seed=0).pack(WIDTH, fill=0, dtype="int64")
-    contenders = {
-        OURS: lambda: packs.batch(SIZE),
-        "numpy": lambda: numpy_sequences.packed(rows, WIDTH, SIZE),
-        "grain": lambda: libraries.grain_packed(rows, WIDTH, SIZE),
-        "trl": lambda: libraries.trl_packed(rows, WIDTH, SIZE),
-    }
-    return Workload(contenders, [Faster(3), LessPadding(0.1)], same="tokens")
+def _packed(rows: fs.Dataset, size: int) -> fs.Sampler:
+    return rows.shuffle(seed=0).pack(WIDTH, fill=0, dtype="int64").batch(size)
 
 
-def planning(plan: Callable[[fs.Dataset], fs.Sampler], median: int, data: Data) -> Workload:
-    """From a Dataset to the last batch of an epoch. Its values take no memory."""
-    offsets = np.append(0, data.lengths(10_000_000, median, longest=MAX_TOKENS).cumsum())
-    rows = fs.Dataset(fs.Ragged(np.zeros((offsets[-1], 0), np.uint8), offsets)).shuffle(seed=0)
-    contenders = {OURS: lambda: Epochs(lambda: [plan(rows).epoch(0)[-1][-1]])}
-    targets = [Under(1000), Smaller(max(24e-6 * len(rows), 1))]
-    return Workload(contenders, targets, same="nothing", unit="ms/call")
+def _planning(name: str, median: int, plan: Callable[[fs.Ragged], fs.Sampler]) -> Workload:
+    """From a Ragged to the last batch of an epoch, in at most 24 bytes a row."""
+
+    def without_values(data: Data) -> fs.Ragged:
+        offsets = data.offsets(10_000_000, median, longest=MAX_TOKENS)
+        return fs.Ragged(np.zeros((offsets[-1], 0), np.uint8), offsets)
+
+    def ours(rows: fs.Ragged, _: int) -> Batches:
+        return [plan(rows).epoch(0)[-1][-1]]
+
+    targets = [under_seconds(1), under_megabytes(240)]
+    return Workload(name, without_values, ours, {}, targets, per="call", cold=True)
 
 
-def sparse(data: Data) -> Workload:
-    lengths = data.lengths(50_000, median=290, longest=4000)
-    indptr = np.append(0, lengths.cumsum()).astype(np.int32)
-    columns = (np.arange(indptr[-1]) - np.repeat(indptr[:-1], lengths)).astype(np.int32) * 5
+def _documents_in_parquet(data: Data) -> Path:
+    rows, path = data.documents(), data.new_folder() / "documents.parquet"
+    column = pa.LargeListArray.from_arrays(rows.offsets, rows.values)
+    pq.write_table(pa.table({"input_ids": column}), path, row_group_size=1000)
+    return path
+
+
+def _pyarrow_packed(path: Path, size: int) -> Batches:
+    column = pq.ParquetFile(path).read(use_threads=False)["input_ids"].combine_chunks()
+    documents = fs.Ragged(column.values.to_numpy(), column.offsets.to_numpy())
+    return numpy_sequences.packed(documents, size, WIDTH)
+
+
+def _sparse_matrix(data: Data) -> Any:
+    indptr = data.offsets(50_000, median=290, longest=4000).astype(np.int32)
+    columns = 5 * (np.arange(indptr[-1], dtype=np.int32) - np.repeat(indptr[:-1], np.diff(indptr)))
     values = noise(len(columns), dtype=np.float32) + 1
-
-    def matrix() -> Any:
-        import scipy.sparse
-
-        return scipy.sparse.csr_array((values, columns, indptr), (len(lengths), 20_000))
-
-    batches = numpy_rows.indices(numpy_rows.permutation(len(lengths)), BATCH)
-    contenders = {
-        OURS: lambda: shuffled(matrix()),
-        "scipy": lambda: numpy_rows.mapped(batches, matrix().__getitem__),
-    }
-    return Workload(contenders, [Faster(1.7, "scipy")], same="tokens", needs="scipy")
+    return sparse.csr_array((values, columns, indptr), (len(indptr) - 1, 20_000))
 
 
-WORKLOADS = {
-    "sequences padded": padded,
-    "sequences under a budget": budgeted,
-    "sequences packed": packed,
-    "sequences planning a budget, 1e7 rows": partial(
-        planning, lambda rows: rows.batch_by_length(max_tokens=MAX_TOKENS).pad_sequences(0), 60
+def _alone(source: Any, size: int) -> fs.Sampler:
+    return shuffled([source], size)
+
+
+WORKLOADS = [
+    Tokens(
+        "text padded",
+        Data.sentences,
+        then(_alone, lambda batches: batches.pad_sequences(0, dtype="int64")),
+        {
+            "numpy": numpy_sequences.padded,
+            "torch pad_sequence": pytorch.padded,
+            "mlx-data": loaders.mlx_padded,
+            "transformers collator": loaders.transformers_padded,
+        },
+        [faster(3)],
     ),
-    "sequences planning a packing, 1e7 rows": partial(
-        planning, lambda rows: rows.pack(WIDTH, fill=0).batch(SIZE), 400
+    Tokens(
+        "text under a token budget",
+        Data.sentences,
+        _budgeted,
+        {"numpy": numpy_sequences.budgeted, "tf.data": loaders.tf_budgeted},
+        [faster(3), under_padding(3)],
+        size=MAX_TOKENS,
     ),
-    "sparse rows of 400 values": sparse,
-}
+    Tokens(
+        "text packed",
+        Data.documents,
+        lambda rows, size: _packed(fs.Dataset(rows), size),
+        {
+            "numpy": partial(numpy_sequences.packed, width=WIDTH),
+            "grain": partial(loaders.grain_packed, width=WIDTH),
+            "trl": partial(loaders.trl_packed, width=WIDTH),
+        },
+        [faster(3), under_padding(0.1)],
+    ),
+    # Both sides read the file once and keep it, so reading and planning are timed too.
+    Tokens(
+        "text from Parquet into pack",
+        _documents_in_parquet,
+        lambda path, size: _packed(fs.Dataset.from_parquet(path), size),
+        {"pyarrow and numpy": _pyarrow_packed},
+        [faster(1.1, "pyarrow"), under_padding(0.1)],
+        cold=True,
+        needs="pyarrow",
+    ),
+    _planning("planning a budget, 1e7 rows", 60, lambda rows: _budgeted(rows, MAX_TOKENS)),
+    _planning("planning a packing, 1e7 rows", 400, lambda rows: _packed(fs.Dataset(rows), 32)),
+    Tokens(
+        "sparse rows of 400 values",
+        _sparse_matrix,
+        _alone,
+        {"scipy": lambda matrix, size: mapped(indices(matrix.shape[0], size), matrix.__getitem__)},
+        [faster(1.7, "scipy")],
+        size=128,
+        needs="scipy",
+    ),
+]
