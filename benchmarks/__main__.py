@@ -87,7 +87,7 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     add("words", nargs="*", metavar="[sweep|ways] NAME", help="run the names that contain any NAME")
     add("--data", type=Path, metavar="DIR", help="holds mnist/ and cifar10/ (default: synthetic)")
     add("--peers", type=lambda text: text.split(","), help=f"some of {','.join(peers.NAMES)}")
-    add("--runs", type=int, default=7, help="most timed runs of a contender (default: 7)")
+    add("--runs", type=int, help="most timed runs of a contender (default: 7 in main, else 5)")
     add("--quick", action="store_true", help="tiny sizes: a check that it runs, not a measurement")
     add("--details", action="store_true", help="list every contender too")
     add("--list", action="store_true", help="print the names and stop")
@@ -101,6 +101,8 @@ def _parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     options.workloads = [
         row for row in SUITES[options.suite] if any(word in row.name for word in words or [""])
     ]
+    if options.runs is None:
+        options.runs = 7 if options.suite == "main" else 5
     options.peers = options.peers or list(peers.NAMES)
     if not options.workloads:
         parser.error(f"no workload's name contains any of {words}; see --list")

@@ -1,7 +1,7 @@
 """What workloads read. MNIST and CIFAR are real where a folder is given, and the rest synthetic."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -46,11 +46,8 @@ class Data:
     folder: Path | None
     quick: bool
     scratch: Path
+    # Every count of rows is divided by this.
     divisor: int = 1
-
-    @cached_property
-    def small(self) -> "Data":
-        return replace(self, divisor=16)
 
     def rows(self, count: int, if_quick: int = 1100) -> int:
         return min(count, if_quick) if self.quick else count // self.divisor

@@ -63,8 +63,14 @@ _SMALL = ", small"
 
 def _through_each_way(row: Workload) -> list[Workload]:
     ways = {name: way(row.ours) for name, way in WAYS.items() if name not in row.refuses}
-    large = replace(row, peers={}, targets=[], floor=None, baselines=ways, cold=False)
-    return [large, replace(large, name=row.name + _SMALL, data=lambda data: row.data(data.small))]
+    plain = replace(row, peers={}, targets=[], floor=None, baselines=ways, cold=False)
+
+    def sized(suffix: str, divisor: int) -> Workload:
+        name = row.name + suffix
+        return replace(plain, name=name, data=lambda data: row.data(replace(data, divisor=divisor)))
+
+    # Decoding is so slow that whole epochs of these would take half of the suite's time.
+    return [sized("", 2 if row.name.startswith(("store", "jpeg")) else 1), sized(_SMALL, 16)]
 
 
 def matrix(results: Sequence[Result]) -> str:
