@@ -18,12 +18,13 @@ def draw(results: Sequence[Result], setting: Mapping[str, Any], path: Path) -> N
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(9, 5.2), dpi=160, layout="constrained")
+    figure.get_layout_engine().set(hspace=0.06, wspace=0.04)
     by_name = {result.name: result for result in results}
     for panel, (name, title) in zip(figure.subplots(2, 2).flat, PANELS.items(), strict=True):
         panel.set_title(title, loc="left", fontsize=11, fontweight="bold")
         _bars(panel, by_name[name])
     figure.supxlabel(
-        "Thousand rows a second; longer is better. fastsampler has one thread, peers every core.\n"
+        "Thousand rows a second; longer is better. fastsampler has one thread; peers may use all.\n"
         f"{setting['processor']}, {setting['cores']} cores, {setting['backend']}",
         fontsize=9.5,
         color="#555555",
@@ -39,7 +40,7 @@ def _bars(panel: Any, result: Result) -> None:
         rates.setdefault(label, 1e-3 / result.seconds[name])
     colours = ["#1668c7" if name == OURS else "#a9b1ba" for name in rates]
     bars = panel.barh(list(rates), list(rates.values()), color=colours)
-    panel.bar_label(bars, fmt="{:,.0f}", padding=3)
+    panel.bar_label(bars, fmt=lambda rate: f"{rate:,.{0 if rate >= 100 else 1}f}", padding=3)
     panel.invert_yaxis()
     panel.margins(x=0.2)
     panel.set_xticks([])
