@@ -87,7 +87,7 @@ def _blocks(batches: Batches) -> Iterator[list[np.ndarray]]:
 
 
 def _copy(part: Any) -> np.ndarray:
-    return np.asarray(part.cpu() if hasattr(part, "cpu") else part).copy()
+    return np.asarray(part.cpu() if getattr(part, "is_cuda", False) else part).copy()
 
 
 def _fields(batch: Any) -> list[Any]:

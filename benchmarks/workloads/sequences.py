@@ -29,7 +29,7 @@ def _budgeted(rows: fs.Ragged, max_tokens: int) -> fs.Sampler:
 
 
 def _packed(rows: fs.Dataset, size: int) -> fs.Sampler:
-    return rows.shuffle(seed=0).pack(WIDTH, fill=0, dtype="int64").batch(size)
+    return rows.pack(WIDTH, fill=0, dtype="int64").shuffle(seed=0).batch(size)
 
 
 def _planning(name: str, median: int, plan: Callable[[fs.Ragged], fs.Sampler]) -> Workload:
