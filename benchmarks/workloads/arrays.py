@@ -95,6 +95,13 @@ WORKLOADS = [
         {"numpy": indices},
         [faster(5)],
     ),
+    Workload(
+        "indices as_batch_sampler",
+        _IMAGENET_ROWS,
+        then(_permuted, fs.Sampler.as_batch_sampler),
+        {"numpy": then(indices, lambda batches: mapped(batches, np.ndarray.tolist))},
+        [faster(1)],
+    ),
     gather("16 floats, batch 32", Data.floats, peers=gathers() | _TORCH, size=32),
     gather("54 floats, batch 500", lambda d: d.floats(581_012, 54), targets=[faster(2)], size=500),
     gather("mnist uint8", Data.mnist, peers=gathers() | _TORCH | _LOADERS),

@@ -94,6 +94,11 @@ def _single_rows(pair: Pair, size: int) -> fs.Sampler:
     return fs.Stream(partial(zip, *pair)).shuffle(1000, seed=0).batch(size, remainder="drop")
 
 
+def _with_masks(pair: Pair, size: int) -> fs.Sampler:
+    batches = arrays.shuffled([pair[0], pair[0][..., 0].copy()], size)
+    return batches.augment(images.CROP, images.FLIP, images.NORMALISE, seed=0, masks=[1])
+
+
 _FEW_FLOATS = partial(Data.floats, rows=20_000)
 _MAPPED = then(arrays.shuffled, lambda batches: batches.map(lambda x, y: (2 * x, y)))
 _ROWS_MAPPED = then(arrays.shuffled, lambda batches: batches.map_rows(lambda x, y: (2 * x, y)))
@@ -108,5 +113,6 @@ _ROWS = [
     Workload("map", Data.floats, _MAPPED, {}, []),
     Workload("map_rows", _FEW_FLOATS, _ROWS_MAPPED, {}, []),
     Workload("cifar colour, cutout, standardise", Data.cifar, _CLASSIC, {}, [], same="shapes"),
+    Workload("cifar with masks, channels last", Data.cifar, _with_masks, {}, [], same="shapes"),
 ]
 WORKLOADS = [sized for row in _ROWS for sized in _through_each_way(row)]
