@@ -32,6 +32,7 @@ cdef class Lookahead(Cursor):
     cdef Scratch scratch
 
     cdef Py_ssize_t hold(self, Py_ssize_t wanted) except -1
+    cdef int skip(self, int64_t count) except -1
 
 
 cdef Py_ssize_t rows_in(Schema schema, Py_ssize_t size) except -1

@@ -196,6 +196,12 @@ cdef class Lookahead(Cursor):
             self.head, self.tail, self.exhausted = 0, count, count < wanted
         return min(count, wanted)
 
+    cdef int skip(self, int64_t count) except -1:
+        """Pass over rows that are sure to exist."""
+        cdef Py_ssize_t held = min(count, self.tail - self.head)
+        self.head += held
+        return self.inner.seek(self.inner.place + count - held) if count > held else 0
+
     cdef Py_ssize_t produce(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         cdef Py_ssize_t done = min(count, self.tail - self.head)
         out.swap(at, NULL, self.held, self.head, 1, done)

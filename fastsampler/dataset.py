@@ -507,7 +507,8 @@ class Dataset(BaseDataset):
             warnings.warn(
                 f"{action} picks single rows from {store.describe()}, which is stored in chunks. "
                 "Beyond 256 MB that is hundreds of times slower than reading it in order. Use "
-                "shuffle_chunks(buffer_size, seed=...), or save(folder) once and use that.",
+                "shuffle_chunks(buffer_size, seed=...), or save(folder) once and use that."
+                + (" To pack the rows, call pack first." if store.spec.is_sequence else ""),
                 stacklevel=3,
             )
 

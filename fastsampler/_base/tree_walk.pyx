@@ -69,10 +69,20 @@ cdef call(leaf, function):
     return function(leaf)
 
 
-cdef call_on_plain_array(leaf, function):
-    if not cnp.PyArray_CheckExact(leaf) or not cnp.PyArray_ISCARRAY(<cnp.ndarray>leaf):
-        raise TypeError("not a plain array")
-    return function(leaf)
+cpdef bint is_plain_numbers(value) noexcept:
+    """Whether it is an array as fresh batches are, of a type that other libraries know."""
+    if not (cnp.PyArray_CheckExact(value) and cnp.PyArray_ISCARRAY(<cnp.ndarray>value)):
+        return False
+    cdef cnp.ndarray array = <cnp.ndarray>value
+    # NumPy calls an array contiguous whatever the strides of its axes of length 1.
+    for axis in range(array.ndim):
+        if array.strides[axis] < 0 or array.strides[axis] % max(array.itemsize, 1):
+            return False
+    return cnp.PyArray_ISNUMBER(array) and cnp.PyArray_TYPE(array) != cnp.NPY_ULONGLONG
+
+
+cdef call_by_kind(leaf, functions):
+    return (<tuple>functions)[0 if is_plain_numbers(leaf) else 1](leaf)
 
 
 def flatten(node):
@@ -95,7 +105,6 @@ def map_leaves(function, node):
     return walk(node, call, function)
 
 
-def map_plain_arrays(function, node):
-    """As `map_leaves`, but a TypeError unless each leaf is an array that is writable, contiguous
-    and in native byte order, as fresh batches are."""
-    return walk(node, call_on_plain_array, function)
+def map_plain_arrays(function, otherwise, node):
+    """As `map_leaves`, with `otherwise` for each leaf that is not plain numbers."""
+    return walk(node, call_by_kind, (function, otherwise))

@@ -1,7 +1,7 @@
 """Fields as users arrange them: one alone, or several in tuples and dicts, nested or not."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -133,10 +133,16 @@ def take_rows(batch: object, rows: object) -> Any:
 
 def each_row(batch: object) -> Iterator[Any]:
     """The rows of a batch, each in the batch's structure."""
-    structure, fields = flatten(batch)
+    return zipped(*flatten(batch))
+
+
+def zipped(structure: Any, fields: Sequence[Iterable[Any]]) -> Iterator[Any]:
+    """Rows in this structure, from an iterable for each field."""
     if structure is None:
-        return iter(fields[0])  # type: ignore[no-any-return]
-    return (unflatten(structure, row) for row in zip(*fields, strict=True))
+        return iter(fields[0])
+    rows = zip(*fields, strict=True)
+    is_flat = type(structure) is tuple and structure == (None,) * len(fields)
+    return rows if is_flat else map(functools.partial(unflatten, structure), rows)
 
 
 def spread(function: Callable[..., Any], batch: object, **options: Any) -> Any:

@@ -137,8 +137,7 @@ class BatchQueue:
                 if job.pending.locked():
                     job.pending.release()
 
-        pool.work.put(run)
-        pool.start()
+        pool.submit(run)
 
     def _plan(self, job: _Job) -> bool:
         """Tell whether there is a batch to make. If not, the job is finished."""

@@ -13,9 +13,10 @@ from fastsampler._engine.batch_queue import IDLE_SECONDS, BatchQueue
 from fastsampler._engine.loaders import CostGauge, Loader, NativePrefetcher, ThreadPrefetcher
 from fastsampler._engine.loop import PositionTracker
 from fastsampler._engine.pipeline import Pipeline, Prefetch
-from fastsampler._engine.read_ahead import MemberCache, ReadAheadPlanner
+from fastsampler._engine.read_ahead import ReadAheadPlanner
 from fastsampler._engine.thread_pool import ThreadPool
 from fastsampler._sources.blocks import Schema
+from fastsampler._sources.cached import MemberCache
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.source import Sources, open_all, row_bytes, stores_in
 from fastsampler._transforms.transform import Reach, Transform

@@ -14,3 +14,6 @@ cdef class Loader:
     cpdef Plan make(self, Plan plan)
     cdef Plan fetch(self, uint64_t epoch, int64_t step)
     cdef int pause(self) except -1
+
+
+cdef object is_finalizing

@@ -9,6 +9,11 @@ from fastsampler._base.backend cimport forks
 from fastsampler._base.kernels cimport FS_OK
 from fastsampler._sources.plans cimport Job, raise_for, run_interruptibly, run_slice
 
+import sys
+
+# At exit, the modules that Python code needs may be gone already, and its threads have stopped.
+is_finalizing = sys.is_finalizing
+
 
 cdef extern from "Python.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -116,7 +121,8 @@ cdef class ThreadPrefetcher(Loader):
         return fetch_timed(<Loader>self.queue.loader, epoch, step, self.gauge)
 
     cdef int pause(self) except -1:
-        self.queue.pause()
+        if not is_finalizing():
+            self.queue.pause()
 
 
 @cython.final
@@ -132,7 +138,8 @@ cdef class PythonLoader(Loader):
         return self.inner.fetch(epoch, step)
 
     cdef int pause(self) except -1:
-        self.inner.pause()
+        if not is_finalizing():
+            self.inner.pause()
 
 
 cdef struct Queue:

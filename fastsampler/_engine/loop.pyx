@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t
 
 from fastsampler._base.backend cimport forks
 from fastsampler._base.memory cimport release_large_spares
-from fastsampler._engine.loaders cimport Loader
+from fastsampler._engine.loaders cimport Loader, is_finalizing
 from fastsampler._sources.plans cimport Plan
 
 import time
@@ -292,7 +292,7 @@ cdef class Loop:
 
     def __del__(self):
         cdef Runner runner = self.runner
-        if not self.started or self.finished:
+        if not self.started or self.finished or is_finalizing():
             return
         cdef Loader loader = self.loader
         if loader is not None and loader.born == forks:

@@ -20,6 +20,10 @@ class ThreadPool:
         self.work: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self.threads: set[threading.Thread] = set()
 
+    def submit(self, work: Callable[[], object]) -> None:
+        self.work.put(work)
+        self.start()
+
     def start(self) -> None:
         """Replace any threads that were stopped, or that ended for lack of work."""
         while len(self.threads) < self.size and not self.work.empty():

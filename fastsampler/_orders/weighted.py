@@ -73,7 +73,8 @@ class Mix(Order):
             offsets = [stage_key(key, "tickets", number) >> 12 for number in range(len(cursors))]
         else:
             offsets = [0, *itertools.accumulate(self.sizes[:-1])]
-        return MixCursor(cursors, offsets, self.schedule, key, self.stop == "first", self.length)
+        endless, stop_at_first = [inner.endless for inner in self.inners], self.stop == "first"
+        return MixCursor(cursors, endless, offsets, self.schedule, key, stop_at_first, self.length)
 
     def settings(self) -> list[object]:
         stages = [f"{_digest(weights)} from row {row}" for row, weights in self.schedule.items()]

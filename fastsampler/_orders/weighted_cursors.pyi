@@ -22,6 +22,7 @@ class MixCursor(Cursor):
     def __new__(
         cls,
         cursors: list[Cursor],
+        endless: list[bool],
         offsets: Sequence[int],
         schedule: Mapping[int, Array],
         key: int,

@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
@@ -14,6 +15,9 @@ from fastsampler._sources.blocks cimport Block, Schema
 import numpy as np
 
 cnp.import_array()
+
+cdef enum:
+    COUNTED_AT_ONCE = 1 << 14
 
 
 @cython.final
@@ -100,7 +104,7 @@ cdef class MixCursor(Cursor):
     counts of rows.
     """
 
-    cdef list sources
+    cdef list sources, endless
     cdef int64_t[::1] offsets  # added to each source's indices
     cdef list schedule  # (attempts, weights), in order
     cdef Py_ssize_t next_stage
@@ -113,8 +117,11 @@ cdef class MixCursor(Cursor):
     cdef bint stop_at_first
     cdef Scratch scratch
 
-    def __cinit__(self, list cursors, offsets, schedule, uint64_t key, bint stop_at_first, length):
-        self.sources = [Lookahead(cursor) for cursor in cursors]
+    def __cinit__(
+        self, list cursors, list endless, offsets, schedule, uint64_t key, bint stop_at_first,
+        length,
+    ):
+        self.sources, self.endless = [Lookahead(cursor) for cursor in cursors], endless
         self.schema = (<Cursor?>cursors[0]).schema
         self.length = UNKNOWN if length is None else length
         self.offsets, self.schedule = np.array(offsets, np.int64), list(schedule.items())
@@ -169,6 +176,47 @@ cdef class MixCursor(Cursor):
             done += self.deal(out, at + done, min(count - done, self.next_change - self.attempts))
         return done
 
+    cdef int seek(self, int64_t place) except -1:
+        """While no source runs out, it is enough to count their draws, and have each jump."""
+        if place < self.place:
+            self.begin(self.epoch)
+        if self.length != UNKNOWN:
+            place = min(place, self.length)
+        cdef Py_ssize_t s, count, sources = len(self.sources)
+        while self.place < place and self.table is not None:
+            PyErr_CheckSignals()
+            if self.attempts == self.next_change:
+                self.change_weights()
+            count = min(place - self.place, self.next_change - self.attempts, COUNTED_AT_ONCE)
+            counts = self.scratch.room(sources + count)
+            self.draw(counts + sources, counts, count)
+            if not self.have_rows(counts):
+                Cursor.seek(self, self.place + count)
+                continue
+            for s in range(sources):
+                (<Lookahead>self.sources[s]).skip(counts[s])
+            self.attempts += count
+            self.place += count
+        return 0
+
+    cdef bint have_rows(self, const int64_t* counts) except -1:
+        """Whether each source is sure to have so many more."""
+        cdef Lookahead source
+        for s in range(len(self.sources)):
+            source = <Lookahead>self.sources[s]
+            left = max(source.inner.length - source.inner.place, 0) + source.tail - source.head
+            if counts[s] > left and not self.endless[s]:
+                return False
+        return True
+
+    cdef void draw(self, int64_t* choices, int64_t* counts, Py_ssize_t count) noexcept:
+        """The source of each of the next attempts, and how many fall on each source."""
+        cdef Py_ssize_t i, sources = len(self.sources)
+        self.table.draw(choices, count, fs_fold(self.key, self.epoch), self.attempts)
+        memset(counts, 0, sources * sizeof(int64_t))
+        for i in range(count):
+            counts[choices[i]] += 1
+
     cdef Py_ssize_t deal(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         """Make up to `count` attempts, and return how many rows they gave."""
         cdef Py_ssize_t i, s, dealt = 0, sources = len(self.sources)
@@ -180,10 +228,7 @@ cdef class MixCursor(Cursor):
         cdef int64_t offset
         cdef Lookahead source
 
-        self.table.draw(choices, count, fs_fold(self.key, self.epoch), self.attempts)
-        memset(limits, 0, sources * sizeof(int64_t))
-        for i in range(count):
-            limits[choices[i]] += 1
+        self.draw(choices, limits, count)
         i = 0
         for s in range(sources):
             starts[s] = ends[s] = i

@@ -19,7 +19,7 @@ import numpy as np
 
 from fastsampler._base.casting import cast_exactly
 from fastsampler._base.conversion import as_stream_field, merge_columns
-from fastsampler._base.libraries import as_objects, column_names
+from fastsampler._base.libraries import column_names
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import INDEX_SPEC, FieldSpec
 from fastsampler._base.trees import Tree, field_name, ragged_cure
@@ -274,7 +274,7 @@ cdef list checked_chunk(Schema schema, chunk, bint exact):
         if ragged is None:
             fields[field] = checked_field(schema, field, fields[field], 1, exact)
         else:
-            fields[field] = as_objects([ragged.copy_of(row, exact) for row in fields[field]])
+            fields[field] = ragged.copies_of(fields[field], exact)
     return fields
 
 

@@ -1,7 +1,7 @@
 """Putting a cache of chunks before each store, of the size that the order of its rows needs."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from fastsampler._base.specs import Indices
 from fastsampler._base.trees import Tree
@@ -41,6 +41,10 @@ class OpenCache(NamedTuple):
     cache: ChunkCache
     first_row: int  # of its store, among the rows of a plan
     is_buffer: bool  # whether the user has sized it
+
+
+# A cache, after the numbers that lead to its member of a zip.
+MemberCache: TypeAlias = tuple[tuple[int, ...], OpenCache]
 
 
 class _Group:

@@ -13,6 +13,7 @@ from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import FieldSpec, Indices
 from fastsampler._sources import pieces, records
 from fastsampler._sources.chunk_readers import CachedReader, Chunk, HeldChunks
+from fastsampler._sources.part_places import by_part
 from fastsampler._sources.ragged import with_shapes
 from fastsampler._sources.readers import Reader, TreeReader
 from fastsampler._sources.source import Source
@@ -80,7 +81,7 @@ class ChunkCache(HeldChunks):
 
     def gather_in_turns(self, rows: Indices) -> list[Any]:
         """Every column of rows that lie in more chunks than may be held at once."""
-        groups = sorted(pieces.by_part(self.bounds, rows), key=lambda g: g[0] not in self.held)
+        groups = sorted(by_part(self.bounds, rows), key=lambda g: g[0] not in self.held)
         places = [
             np.concatenate([at for _, at in groups[start : start + self.capacity]])
             for start in range(0, len(groups), self.capacity)

@@ -23,7 +23,8 @@ from fastsampler._base import casting
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import FieldSpec
 from fastsampler._sources.ownership import HeldArray
-from fastsampler._sources.pieces import by_part, interleaved
+from fastsampler._sources.part_places import by_part
+from fastsampler._sources.pieces import interleaved
 from fastsampler._sources.sequence_array import SequenceArray
 
 cnp.import_array()
@@ -93,9 +94,9 @@ cdef class HeldChunks:
             self.born = forks
             self.after_fork()
 
-    def chunks_of(self, Plan plan not None, int64_t first_row):
-        """The numbers of the chunks that a plan reads, if the store starts at its `first_row`."""
-        return self.find(&plan.share, first_row, Located())
+    def missing_for(self, Plan plan not None, int64_t first_row):
+        """The chunks that a plan reads and are not held. The store starts at its `first_row`."""
+        return [n for n in self.find(&plan.share, first_row, Located()) if n not in self.held]
 
     def gather(self, rows):
         """Every column of some rows, which lie in no more chunks than may be held."""

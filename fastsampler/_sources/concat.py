@@ -18,8 +18,9 @@ from fastsampler._sources import ragged
 from fastsampler._sources import source as sources
 from fastsampler._sources.decoded import DecodedSource
 from fastsampler._sources.items import RowSource, Stacker
+from fastsampler._sources.part_places import by_part
 from fastsampler._sources.part_reader import PartwiseReader
-from fastsampler._sources.pieces import by_part, end_to_end
+from fastsampler._sources.pieces import end_to_end
 from fastsampler._sources.readers import PythonReader, Reader, TreeReader
 from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import RowIterator, SliceReader, Source, Sources
@@ -227,6 +228,8 @@ class ConcatSource(Source):
         @functools.cache
         def reader_of(number: int) -> Reader:
             part, reader = parts[number], parts[number].open()
+            if part.spec == self.spec and part.native:  # it gives just what it declares
+                return reader
             return TreeReader(reader, lambda piece: self._conformed(piece, part))
 
         return PartwiseReader(_starts([part.length for part in parts]), reader_of)

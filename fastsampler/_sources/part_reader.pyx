@@ -1,11 +1,17 @@
 """Reading a field whose parts each have a reader of their own."""
 
 cimport cython
+cimport numpy as cnp
 
 from fastsampler._sources.plans cimport Plan, plan_for, planned_rows
 from fastsampler._sources.readers cimport Reader
 
-from fastsampler._sources.pieces import by_part, end_to_end, reordered, way_back
+import numpy as np
+
+from fastsampler._sources.part_places import by_part, way_back
+from fastsampler._sources.pieces import end_to_end, reordered
+
+cnp.import_array()
 
 
 @cython.final
@@ -26,6 +32,8 @@ cdef class PartwiseReader(Reader):
             plan.located[self.key] = self.split(plan.rows())
         plans, back = plan.located[self.key]
         pieces = [(<Reader?>self.reader_of(part)).read(<Plan>own) for part, own in plans]
+        if back is not None and are_plain_and_alike(pieces):  # the commonest, without Python
+            return np.concatenate(pieces).take(back, 0)
         return reordered(end_to_end(pieces), back)
 
     cdef tuple split(self, rows):
@@ -34,3 +42,12 @@ cdef class PartwiseReader(Reader):
             own = rows[places] - self.starts[part]
             plans.append((part, plan_for(planned_rows(own, own, len(own)))))
         return plans, way_back([places for _, places in groups])
+
+
+cdef bint are_plain_and_alike(list pieces) except -1:
+    for piece in pieces:
+        if not cnp.PyArray_CheckExact(piece):
+            return False
+        if piece.dtype != pieces[0].dtype or piece.shape[1:] != pieces[0].shape[1:]:
+            return False
+    return True

@@ -1,6 +1,5 @@
 """Reading rows a part at a time, and putting the pieces together again."""
 
-import itertools
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -10,33 +9,13 @@ import numpy as np
 from fastsampler._base.libraries import is_instance
 from fastsampler._base.ragged import Ragged, joined_rows, offsets_of
 from fastsampler._base.specs import Indices
+from fastsampler._sources.part_places import way_back
 from fastsampler._sources.ragged import RaggedSource
-
-
-def by_part(starts: Indices, rows: Indices) -> list[tuple[int, Indices]]:
-    """Each part that holds some of `rows`, and where those stand among them."""
-    if not len(rows):
-        return [(0, rows)]
-    owners = starts.searchsorted(rows, "right") - 1
-    grouped = owners.argsort(kind="stable")
-    cuts = np.flatnonzero(np.diff(owners[grouped])) + 1
-    spans = itertools.pairwise([0, *cuts.tolist(), len(rows)])
-    return [(int(owners[grouped[start]]), grouped[start:stop]) for start, stop in spans]
 
 
 def interleaved(pieces: Sequence[Any], places: Sequence[Indices]) -> Any:
     """One batch, in which the rows of each piece stand at its `places`."""
     return reordered(end_to_end(pieces), way_back(places))
-
-
-def way_back(places: Sequence[Indices]) -> Indices | None:
-    """Where each row of a batch stands among its pieces, end to end; None if they are in order."""
-    targets = np.concatenate(places)
-    if (targets[1:] > targets[:-1]).all():
-        return None
-    back = np.empty(len(targets), np.int64)
-    back[targets] = np.arange(len(targets))
-    return back
 
 
 def reordered(batch: Any, rows: Indices | None) -> Any:
@@ -53,8 +32,8 @@ def end_to_end(pieces: Sequence[Any]) -> Any:
         return pieces[0]
     if isinstance(pieces[0], Ragged):
         return _ragged_end_to_end(pieces)
-    if len(types := {(type(p).__name__, p.dtype, tuple(p.shape[1:])) for p in pieces}) > 1:
-        shown = sorted((name, str(dtype), shape) for name, dtype, shape in types)[:2]
+    if len(types := {(type(p), p.dtype, tuple(p.shape[1:])) for p in pieces}) > 1:
+        shown = sorted((kind.__name__, str(dtype), shape) for kind, dtype, shape in types)[:2]
         raise ValueError(f"a field must have one type in all datasets, got {shown}")
     if is_instance(pieces[0], "torch.Tensor"):
         return sys.modules["torch"].cat(pieces)

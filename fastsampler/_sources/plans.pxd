@@ -38,6 +38,8 @@ cdef class Plan:
     cdef Job job
     cdef object inputs  # what the tasks read, if nothing else keeps it alive
     cdef dict located  # where its rows lie in caches and parts, for all fields to share
+    cdef object measured  # the sequences whose `longest` row in this plan is known
+    cdef int64_t longest
     cdef readonly int64_t step, rank
     cdef readonly bint last
     cdef public object batch

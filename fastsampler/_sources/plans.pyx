@@ -54,6 +54,11 @@ cdef class Plan:
         """How many rows the global batch has, less any padding."""
         return self.share.real
 
+    @property
+    def row_count(self):
+        """How many rows this rank's share has."""
+        return self.share.count
+
     def rows(self):
         """A copy of the numbers of its rows."""
         cdef Py_ssize_t at = self.share.rows - int64_data(self.planned.rows)

@@ -4,15 +4,21 @@ cimport cython
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 
+from fastsampler._base.kernels cimport FS_MAX_DIMS
 from fastsampler._base.memory cimport int64_data
 
 import numpy as np
 
 from fastsampler._base.casting import cast_exactly
 from fastsampler._base.conversion import as_stream_field
-from fastsampler._base.ragged import Ragged, as_row, joined_rows
+from fastsampler._base.libraries import as_objects
+from fastsampler._base.ragged import Ragged, as_row, check_offsets, joined_rows
 
 cnp.import_array()
+
+
+cdef inline bint is_plain(cnp.ndarray array) noexcept:
+    return cnp.PyArray_ISNUMBER(array) and cnp.PyArray_ISCARRAY_RO(array)
 
 
 @cython.final
@@ -28,6 +34,8 @@ cdef class RaggedField:
         if cnp.PyArray_CheckExact(row):
             array = <cnp.ndarray>row
             if array.descr is self.dtype and cnp.PyArray_NDIM(array) == self.rank:
+                if is_plain(array):
+                    return self.filled(array, array.shape[0], array.data)
                 return cnp.PyArray_NewCopy(array, cnp.NPY_CORDER)
         array = as_stream_field(as_row(row, self.name))
         if (<object>array).shape == (0,):  # tokens are the likeliest, if no row ever tells
@@ -46,6 +54,30 @@ cdef class RaggedField:
                 "and one dtype that holds their values."
             )
         return cast.copy()
+
+    cdef cnp.ndarray copies_of(self, rows, bint exact):
+        """An array of the copy of each row of a Ragged."""
+        cdef cnp.ndarray values = rows.values
+        fits = self.dtype is not None and values.descr == self.dtype and values.ndim == self.rank
+        if not (fits and rows._shapes is None and is_plain(values)):
+            return as_objects([self.copy_of(row, exact) for row in rows])
+        cdef cnp.ndarray offsets = rows.offsets.astype(np.int64)
+        check_offsets(offsets, values.shape[0])
+        cdef int64_t* at = int64_data(offsets)
+        cdef Py_ssize_t step = cnp.PyArray_NBYTES(values) // max(values.shape[0], 1)
+        return as_objects([
+            self.filled(values, at[i + 1] - at[i], values.data + at[i] * step)
+            for i in range(offsets.shape[0] - 1)
+        ])
+
+    cdef cnp.ndarray filled(self, cnp.ndarray like, Py_ssize_t length, const char* data):
+        """A new row of `length` values, each shaped as those of `like`."""
+        cdef cnp.npy_intp shape[FS_MAX_DIMS]
+        memcpy(shape, like.shape, like.ndim * sizeof(cnp.npy_intp))
+        shape[0] = length
+        cdef cnp.ndarray row = cnp.PyArray_EMPTY(like.ndim, shape, self.dtype.type_num, 0)
+        memcpy(row.data, data, cnp.PyArray_NBYTES(row))
+        return row
 
     cdef object joined(self, cnp.ndarray rows):
         """The Ragged of an array of what `copy_of` gave."""

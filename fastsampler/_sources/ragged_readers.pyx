@@ -6,9 +6,7 @@ from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memcpy, memset
 
 from fastsampler._base.backend cimport kernels
-from fastsampler._base.kernels cimport (
-    FS_CACHE_LINE, FS_NUMBER, fs_array, fs_batch, fs_part, fs_ragged, fs_task_kernel
-)
+from fastsampler._base.kernels cimport FS_CACHE_LINE, FS_NUMBER, fs_batch, fs_part
 from fastsampler._base.memory cimport Pool, int64_data
 from fastsampler._sources.plans cimport Plan, Task, plan_for, planned_rows, raise_for
 
@@ -120,12 +118,9 @@ cdef class RaggedReader(SequenceReader):
 cdef class PadReader(SequenceReader):
     """Gives the rows at one width, padded with `fill`; with no `fill`, the mask of that."""
 
-    cdef str name
-    cdef int64_t multiple, fixed_width
-    cdef fs_task_kernel kernel
-
     def __init__(self, arrays, dtype, fill, padding, str name):
         SequenceReader.__init__(self, arrays, dtype, fill)
+        self.given = arrays
         self.name, self.output.left = name, padding.side == "left"
         self.multiple, self.fixed_width = padding.multiple, padding.length or 0
         self.kernel = kernels.pad_ragged
@@ -136,16 +131,18 @@ cdef class PadReader(SequenceReader):
     cdef object read(self, Plan plan):
         cdef Plan whole = plan if plan.whole is None else plan.whole
         self.check_rows(whole)
-        return self.submit(plan, &self.layout, measure(&self.layout, &whole.share, NULL))
+        if whole.measured is not self.given:  # a mask has the rows of its field
+            whole.longest = measure(&self.layout, &whole.share, NULL)
+            whole.measured = self.given
+        return self.submit(plan, &self.layout, whole.longest)
 
-    def apply(self, cnp.ndarray values, cnp.ndarray offsets):
-        """Pad a batch that is of the same type as the reader's own rows, given as those are."""
+    cdef cnp.ndarray pad_batch(self, cnp.ndarray values, cnp.ndarray offsets, Plan plan):
+        """Pad a batch that is of the type of the reader's own rows. `plan` has all its rows."""
         cdef fs_ragged ragged
         cdef fs_part part = fs_part(0, <size_t>&ragged, 0)
         cdef fs_array layout = self.layout
         layout.parts, layout.part_count = &part, 1
-        rows = np.arange(describe(&ragged, values, offsets), dtype=np.int64)
-        cdef Plan plan = plan_for(planned_rows(rows, rows, len(rows)))
+        describe(&ragged, values, offsets)
         return self.submit(plan, &layout, measure(&layout, &plan.share, NULL))
 
     cdef cnp.ndarray submit(self, Plan plan, const fs_array* layout, int64_t longest):

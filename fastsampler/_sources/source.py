@@ -173,14 +173,7 @@ def open_all(sources: Sources) -> Reader:
 
 def open_all_rows(sources: Sources) -> RowIterator:
     fields = [source.open_rows() for source in sources.leaves]
-    if sources.structure is None:
-        return fields[0]
-    if type(sources.structure) is tuple and sources.structure == (None,) * len(
-        fields
-    ):  # flat, as zip gives them
-        return lambda rows: zip(*[field(rows) for field in fields], strict=True)
-    build = functools.partial(tree_walk.unflatten, sources.structure)
-    return lambda rows: map(build, zip(*[field(rows) for field in fields], strict=True))
+    return lambda rows: trees.zipped(sources.structure, [field(rows) for field in fields])
 
 
 def stores_in(sources: Sources) -> list[Source]:

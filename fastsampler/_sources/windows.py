@@ -1,15 +1,14 @@
 """Windows of consecutive rows, for a source that has no quicker way to give them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from fastsampler._base.specs import FieldSpec, Indices
-from fastsampler._base.tree_walk import map_leaves
-from fastsampler._sources.readers import PythonReader, Reader
+from fastsampler._sources.readers import Reader
 from fastsampler._sources.selection import Selection
 from fastsampler._sources.source import Source
+from fastsampler._sources.window_reader import WindowReader
 
 
 def windows_of(source: Source, length: int, step: int) -> Source:
@@ -51,10 +50,4 @@ class WindowSource(Source):
         return WindowSource(self.inner.with_stores(replace, first_row), self.window, self.step)
 
     def open(self) -> Reader:
-        inner, offsets = self.inner.open(), np.arange(self.window) * self.step
-
-        def read(rows: Indices) -> Any:
-            flat = inner.take(rows[:, None] + offsets)
-            return map_leaves(lambda f: f.reshape(len(rows), self.window, *f.shape[1:]), flat)
-
-        return PythonReader(read)
+        return WindowReader(self.inner.open(), self.window, self.step)

@@ -1,25 +1,33 @@
 """`pad_sequences`: straight from the sources where it can be, and otherwise from each batch."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from fastsampler._base import casting, trees
-from fastsampler._base.ragged import Ragged, as_ragged
-from fastsampler._base.specs import Array, FieldSpec, Indices
+from fastsampler._base import trees
+from fastsampler._base.specs import FieldSpec
 from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler._sources import sequences
 from fastsampler._sources.ownership import HeldArray
-from fastsampler._sources.plans import Plan
 from fastsampler._sources.ragged_readers import PadReader
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import Padding, SequenceArray
 from fastsampler._sources.sequences import MASK_NAME, Output
 from fastsampler._sources.source import Source, Sources, is_nested, with_field
+from fastsampler._transforms.batch_padder import BatchPadder
 from fastsampler._transforms.transform import Apply, Reach, Specs, Transform
 
 _BOOL = np.dtype(bool)
+
+
+class PadLayout(NamedTuple):
+    """How batches of one structure and type are padded. Fields go by their numbers."""
+
+    readers: list[tuple[int, PadReader]]
+    mask_reader: PadReader | None  # of the first of those fields
+    structure: Any  # of a padded batch
+    budget: tuple[int, int] | None  # a field, and its most tokens
 
 
 class Pad(Transform):
@@ -67,18 +75,26 @@ class Pad(Transform):
         return with_field(sources.replaced(padded), MASK_NAME, mask)
 
     def open(self) -> Apply:
-        known: dict[object, _BatchPadder] = {}
+        return BatchPadder(self._layout_for)
 
-        def apply(batch: object, plan: Plan) -> Any:
-            tree = Tree.of(batch).map(_ragged_if_listed)
-            key = *tree.paths(), *map(_type_but_width, tree.leaves)
-            if (padder := known.get(key)) is None:
-                specs = sequences.batch_specs(tree)
-                outputs, adds_mask = self._outputs(specs), self._adds_mask(specs)
-                padder = known[key] = _BatchPadder(specs, outputs, self.padding, adds_mask)
-            return padder(tree, plan.real_rows, self.budget)
+    def _layout_for(self, batch: Tree[Any]) -> PadLayout:
+        specs, paths = sequences.batch_specs(batch), batch.paths()
 
-        return apply
+        def reader(at: int, output: Output | None) -> PadReader:
+            dtype, shape = specs.leaves[at]
+            no_rows = np.empty((0, 0, *cast(tuple[int, ...], shape[1:])), dtype)
+            arrays = [SequenceArray(HeldArray(no_rows), offsets=None)]
+            return _reader(arrays, output, self.padding, field_name(paths[at]))
+
+        readers = [(at, reader(at, output)) for at, output in self._outputs(specs).items()]
+        budgets = [
+            (at, self.budget[1]) for at, _ in readers if self.budget and self.budget[0] == paths[at]
+        ]
+        layout = PadLayout(readers, None, batch.structure, budgets[0] if budgets else None)
+        if not self._adds_mask(specs):
+            return layout
+        structure = trees.with_field(batch.structure, MASK_NAME, None)
+        return layout._replace(mask_reader=reader(readers[0][0], None), structure=structure)
 
     def _outputs(self, specs: Specs) -> dict[int, Output]:
         fields = sequences.likely_sequences(specs, self.listed)
@@ -92,38 +108,6 @@ class Pad(Transform):
         if self.padding.length is None:
             return FieldSpec(None)
         return FieldSpec(dtype, (self.padding.length, *given.shape[1:]))
-
-
-class _BatchPadder:
-    """Pads batches that are made already, and that have the types of `specs`."""
-
-    def __init__(
-        self, specs: Specs, outputs: dict[int, Output], padding: Padding, adds_mask: bool
-    ) -> None:
-        def reader(at: int, output: Output | None) -> PadReader:
-            dtype, shape = specs.leaves[at]
-            no_rows = np.empty((0, 0, *cast(tuple[int, ...], shape[1:])), dtype)
-            arrays = [SequenceArray(HeldArray(no_rows), offsets=None)]
-            return _reader(arrays, output, padding, field_name(self.paths[at]))
-
-        self.paths, self.first = specs.paths(), next(iter(outputs))
-        self.readers = {at: reader(at, output) for at, output in outputs.items()}
-        self.mask_reader = reader(self.first, None) if adds_mask else None
-
-    def __call__(self, batch: Tree[Any], rows: int, budget: tuple[Path, int] | None) -> Any:
-        arrays = {at: _as_kernels_read(batch.leaves[at]) for at in self.readers}
-        padded = {at: reader.apply(*arrays[at]) for at, reader in self.readers.items()}
-        for at, array in padded.items():
-            if budget and self.paths[at] == budget[0] and rows * array.shape[1] > budget[1]:
-                raise ValueError(
-                    f"a padded batch must stay within max_tokens={budget[1]}, got {rows} rows of "
-                    f"{array.shape[1]}, which a stage has made longer. Make that change to the "
-                    "rows before batch_by_length."
-                )
-        nested = batch.replaced(padded).nested()
-        if self.mask_reader is None:
-            return nested
-        return trees.with_field(nested, MASK_NAME, self.mask_reader.apply(*arrays[self.first]))
 
 
 class PaddedSource(Source):
@@ -158,25 +142,3 @@ def _reader(
 ) -> PadReader:
     dtype, fill = output or (_BOOL, None)
     return PadReader(arrays, dtype, fill, padding, name)
-
-
-def _ragged_if_listed(field: object) -> Any:
-    """A `map` may give a list of rows, as a tokenizer does."""
-    if isinstance(field, list) and field and isinstance(field[0], list | np.ndarray):
-        return as_ragged(field, "a list from `map`")
-    return field
-
-
-def _type_but_width(field: object) -> object:
-    if isinstance(field, Ragged):
-        return "ragged", field.dtype, field.values.shape[1:], field._shapes is None
-    if isinstance(field, np.ndarray):
-        return type(field), field.dtype, field.shape[2:], field.ndim
-    return None
-
-
-def _as_kernels_read(field: Ragged | Array) -> tuple[Array, Indices | None]:
-    if not isinstance(field, Ragged):
-        return np.ascontiguousarray(casting.in_native_order(field)), None
-    values = np.ascontiguousarray(casting.in_native_order(field.values))
-    return values, np.require(field.offsets, np.int64, ["C", "A"])

@@ -43,18 +43,19 @@ class MapRows(Transform):
         return functools.partial(self._apply, Schema(ragged=self.ragged))
 
     def _apply(self, schema: Schema, batch: object, plan: Plan) -> Any:
-        rows, places, epoch = list(trees.each_row(batch)), plan.places(), plan.epoch
-        if len(rows) != len(places):
+        rows, count, fn = list(trees.each_row(batch)), plan.row_count, self.fn
+        if len(rows) != count:
             raise ValueError(
-                f"map_rows needs one row for each of the batch's {len(places)}, got {len(rows)}. "
+                f"map_rows needs one row for each of the batch's {count}, got {len(rows)}. "
                 "Call it before a map that changes their number."
             )
-        fn, spread = self.fn, trees.spread
+        calls = rows if isinstance(batch, tuple) else zip(rows)
         if self.random:
-            rngs = (_generator(struct.pack("<3Q", self.key, epoch, place)) for place in places)
-            results = (spread(fn, row, rng=rng) for row, rng in zip(rows, rngs, strict=True))
+            start = struct.pack("<2Q", self.key, plan.epoch)
+            keys = [start + place.to_bytes(8, "little") for place in plan.places()]
+            results = (fn(*row, rng=_generator(key)) for row, key in zip(calls, keys, strict=True))
         else:
-            results = (spread(fn, row) for row in rows)
+            results = (fn(*row) for row in calls)
         # Nothing is cast, or the types would depend on which row a rank happens to see first.
         return stack_rows(results, len(rows), schema, exact=True)
 

@@ -1,7 +1,7 @@
 """The transforms that turn batches into tensors. Only `Sampler.to_torch` imports this."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from fastsampler._base import checks
 from fastsampler._base.libraries import is_instance
 from fastsampler._base.ragged import Ragged
 from fastsampler._base.specs import Array
-from fastsampler._base.tree_walk import map_leaves, map_plain_arrays, unflatten
+from fastsampler._base.tree_walk import is_plain_numbers, map_leaves, map_plain_arrays, unflatten
 from fastsampler._base.trees import Path, Tree, field_name
 from fastsampler._sources.plans import Plan
 from fastsampler._transforms.transform import Apply, Specs, Transform
@@ -91,30 +91,35 @@ def _map_tensors(function: Callable[[Any], Any], batch: object) -> Any:
 
 def _as_tensors(batch: object, plan: Plan) -> Any:
     try:
-        return map_plain_arrays(torch.from_numpy, batch)
-    except (TypeError, ValueError):  # torch is stricter than NumPy: see _acceptable
+        return map_plain_arrays(torch.from_numpy, _converted_leaf, batch)
+    except (TypeError, ValueError):  # again, with the care that names a field or suits torch
         return _converted(batch, ())
 
 
 def _converted(value: Any, path: Path) -> Any:
-    if isinstance(value, list):
-        return [_converted(item, (*path, number)) for number, item in enumerate(value)]
-    if (tree := Tree.of(value)).structure is not None:
-        fields = zip(tree.leaves, tree.paths(), strict=True)
-        return unflatten(tree.structure, [_converted(leaf, path + at) for leaf, at in fields])
-    if value is None or isinstance(value, str | bytes | torch.Tensor):
-        return value
+    tree = Tree.of(value)
+    fields = zip(tree.leaves, tree.paths(), strict=True)
+    return unflatten(tree.structure, [_converted_leaf(leaf, path + at) for leaf, at in fields])
+
+
+def _converted_leaf(value: Any, path: Path = ()) -> Any:
+    if isinstance(value, np.ndarray):
+        return value.tolist() if _holds_strings(value) else _as_tensor(value, path)
     if isinstance(value, Ragged):
         return _as_rows(value, path)
+    if isinstance(value, list):
+        if _are_strings(value):
+            return value.copy()
+        return [_converted(item, (*path, number)) for number, item in enumerate(value)]
+    if value is None or isinstance(value, str | bytes | torch.Tensor):
+        return value
     if is_instance(value, "scipy.sparse.sparray", "scipy.sparse.spmatrix") and value.ndim == 2:
         return _as_sparse(value.tocsr(), path)
-    if isinstance(value, np.ndarray) and _holds_strings(value):
-        return value.tolist()
     return _as_tensor(value, path)
 
 
 def _as_rows(ragged: Ragged, path: Path) -> list[Any]:
-    if isinstance(values := _converted(ragged.values, path), list):  # strings
+    if isinstance(values := _converted_leaf(ragged.values, path), list):  # strings
         return ragged.tolist()
     offsets = ragged.offsets.astype(np.int64, copy=False)
     rows = values[offsets[0] : offsets[-1]].split_with_sizes((offsets[1:] - offsets[:-1]).tolist())
@@ -132,16 +137,18 @@ def _as_sparse(matrix: Any, path: Path) -> Any:
 
 
 def _holds_strings(array: Array) -> bool:
-    if array.dtype == object:
-        return all(isinstance(item, str | bytes) for item in array.flat)
-    return array.dtype.kind in "UST"
+    return _are_strings(array.flat) if array.dtype.kind == "O" else array.dtype.kind in "UST"
+
+
+def _are_strings(values: Iterable[object]) -> bool:
+    return all(issubclass(kind, str | bytes) for kind in set(map(type, values)))
 
 
 def _as_tensor(value: Any, path: Path) -> Any:
-    kind = type(value).__name__
+    kind: object = type(value).__name__
     if type(value) in (np.ndarray, np.memmap) or isinstance(value, np.generic | int | float):
         array = np.asarray(value)
-        kind = str(array.dtype)
+        kind = array.dtype
         if array.dtype.kind in "biufc" and array.dtype.char not in "gG":
             return torch.from_numpy(_acceptable(array))
     raise TypeError(
@@ -152,6 +159,8 @@ def _as_tensor(value: Any, path: Path) -> Any:
 
 def _acceptable(array: Array) -> Array:
     """The array in a form that torch takes, sharing its memory if that can be."""
+    if is_plain_numbers(array):
+        return array
     # By kind and size, since torch knows only one of C's two names for a 64-bit unsigned integer.
     dtype = np.dtype(f"{array.dtype.kind}{array.itemsize}")
     array = np.require(array, dtype, ["C", "A", "W"]).view(dtype)

@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+from fastsampler._base.specs import Indices
+
+def by_part(starts: Indices, rows: Indices) -> list[tuple[int, Indices]]: ...
+def way_back(places: Sequence[Indices]) -> Indices | None: ...
