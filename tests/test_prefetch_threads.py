@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import eventually, flat
+from helpers import eventually, flat, python
 
 import fastsampler as fs
 from fastsampler._engine import processors
@@ -160,3 +160,15 @@ def test_ranks_on_one_node_share_its_processors(monkeypatch, variables, threads)
         monkeypatch.setenv(name, value)
     used = set(R(200).batch(1).map(lambda _: slow(threading.get_ident())).prefetch())
     assert len(used - {threading.get_ident()}) == threads
+
+
+def test_a_loop_that_outlives_the_modules_at_exit_ends_quietly():
+    script = """
+import sys, threading, fastsampler as fs
+from fastsampler._engine import thread_pool
+loop = iter(fs.Dataset.range(99).batch(1).map(abs).prefetch(threads=2))
+next(loop), next(loop)
+sys.kept = loop, thread_pool  # sys is cleared last, and a module that is still held before it
+"""
+    done = python("-c", script)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -189,3 +189,18 @@ def test_a_split_is_refused_exactly_when_rows_share_data():
 def test_windows_that_do_not_overlap_can_be_split():
     parts = R(12).windows(3, stride=3).split([2, 2], seed=0)
     assert sorted(np.concatenate([joined(p.batch(2)) for p in parts]).ravel()) == list(range(12))
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (2, 0), (2, 40)])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("dtypes", ["i1 u2 i8", "f2 f4 f8", "u1 i4 >i2", "c8 c16 c8"])
+def test_parts_of_unlike_types_and_layouts_read_as_their_concatenation(shape, order, dtypes):
+    rng = np.random.default_rng(0)
+    parts = [
+        rng.integers(-100, 100, (rows, *shape)).astype(dtype, order)
+        for rows, dtype in zip((50, 1, 30), dtypes.split(), strict=True)
+    ]
+    whole = np.concatenate(parts)
+    sampler = fs.concat(map(fs.Dataset, parts)).with_index().shuffle(seed=0).batch(16)
+    for rows, indices in [*sampler, *sampler.prefetch()]:
+        assert_same(rows, whole[indices])

@@ -183,3 +183,30 @@ def test_an_epoch_that_is_by_chance_too_short_is_empty_and_the_next_one_runs(oth
         assert flat(run.next_batch() for _ in range(len(rows) // 5)) == rows
     with pytest.raises(ValueError, match="leaves no batch"):
         mixed.batch(500, remainder="drop").next_batch()
+
+
+def _sources_to_mix(endless):
+    rows = [fs.Dataset(np.arange(size) + 10**6 * at) for at, size in enumerate((30_000, 9000, 40))]
+    ordered = [rows[0].shuffle(seed=0), rows[1].shuffle(100, seed=0), rows[2]]
+    return [
+        each.repeat() if repeats else each for each, repeats in zip(ordered, endless, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: fs.mix(_sources_to_mix([1, 1, 1]), [3, 2, 1], seed=0),
+        lambda: fs.mix(_sources_to_mix([1, 1, 1]), {0: [3, 0, 1], 20_001: [0, 1, 1]}, seed=0),
+        lambda: fs.mix(_sources_to_mix([0, 0, 0]), seed=0),
+        lambda: fs.mix(_sources_to_mix([0, 0, 0]), [1, 1, 1], seed=0, stop="all"),
+        lambda: fs.mix(_sources_to_mix([1, 0, 0]), [5, 2, 1], seed=0, stop="all"),
+        lambda: fs.mix([fs.mix(_sources_to_mix([1, 1, 1]), seed=1)] * 2, seed=0),
+    ],
+)
+def test_jumping_into_a_mix_gives_the_rows_that_reading_up_to_there_does(make):
+    sampler = make().batch(13)
+    read = [sampler.next_batch().tolist() for _ in range(3003)]
+    for step in 2900, 3002, 1, 1700, 1702, 1538:
+        sampler.set_epoch(0, step)
+        assert sampler.next_batch().tolist() == read[step]

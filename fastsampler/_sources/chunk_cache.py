@@ -83,7 +83,7 @@ class ChunkCache(HeldChunks):
         """Every column of rows that lie in more chunks than may be held at once."""
         groups = sorted(by_part(self.bounds, rows), key=lambda g: g[0] not in self.held)
         places = [
-            np.concatenate([at for _, at in groups[start : start + self.capacity]])
+            np.concatenate([at for _, at, _ in groups[start : start + self.capacity]])
             for start in range(0, len(groups), self.capacity)
         ]
         columns = zip(*[self.gather(rows[at]) for at in places], strict=True)

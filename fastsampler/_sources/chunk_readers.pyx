@@ -212,8 +212,8 @@ cdef class Gatherer:
     cdef object gather(self, Plan plan, Located found):
         chunks, rows = sorted(found.chunks, key=FIRST_ROW), plan.rows()
         groups = by_part(np.array([chunk.first for chunk in chunks]), rows)
-        pieces = [chunks[k].columns[self.column][rows[at] - chunks[k].first] for k, at in groups]
-        return interleaved(pieces, [at for _, at in groups])
+        pieces = [chunks[k].columns[self.column][own] for k, _, own in groups]
+        return interleaved(pieces, [at for _, at, _ in groups])
 
 
 @cython.final

@@ -16,11 +16,14 @@ from fastsampler._base.tree_walk import leaves_like, unflatten
 from fastsampler._base.trees import Tree, field_name
 from fastsampler._sources import ragged
 from fastsampler._sources import source as sources
+from fastsampler._sources.arrays import ArraySource
 from fastsampler._sources.decoded import DecodedSource
 from fastsampler._sources.items import RowSource, Stacker
+from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.part_places import by_part
 from fastsampler._sources.part_reader import PartwiseReader
 from fastsampler._sources.pieces import end_to_end
+from fastsampler._sources.ragged_readers import RaggedReader
 from fastsampler._sources.readers import PythonReader, Reader, TreeReader
 from fastsampler._sources.sequence_array import SequenceArray
 from fastsampler._sources.source import RowIterator, SliceReader, Source, Sources
@@ -104,6 +107,14 @@ def _common_categories(name: str, parts: Sequence[Source]) -> tuple[Any, ...] | 
 
 def _starts(lengths: Sequence[int]) -> Indices:
     return np.array([0, *itertools.accumulate(lengths)])
+
+
+def _as_single_values(part: Source) -> list[SequenceArray]:
+    """Each row as a sequence of one value, since the kernels convert the type of those."""
+    if not (isinstance(part, ArraySource) and part.in_place and is_real(np.dtype(part.spec.dtype))):
+        return []
+    arrays = [SequenceArray(HeldArray(each.array()[:, None]), None) for each in part.held]
+    return arrays if all(array.in_place for array in arrays) else []
 
 
 class ConcatSource(Source):
@@ -224,6 +235,11 @@ class ConcatSource(Source):
             return parts[0].joined(parts).open()
         if self.spec.is_sequence and (arrays := self.sequences()):
             return ragged.gathering(arrays, self.spec)
+        if (dtype := self.spec.dtype) is not None and is_real(dtype) and not self.spec.is_ragged:
+            each_part = list(map(_as_single_values, parts))
+            if all(each_part):
+                arrays = [array for own in each_part for array in own]
+                return RaggedReader(arrays, dtype, lambda values, _: values)
 
         @functools.cache
         def reader_of(number: int) -> Reader:
@@ -259,8 +275,8 @@ class RowConcatSource(RowSource):
 
         def rows_at(rows: Indices) -> Iterator[Any]:
             iterators = np.empty(len(rows), object)
-            for part, at in by_part(starts, rows) if len(rows) else ():
-                iterators[at] = opened(part)(rows[at] - starts[part])
+            for part, at, own in by_part(starts, rows) if len(rows) else ():
+                iterators[at] = opened(part)(own)
             return map(next, iterators)
 
         return rows_at

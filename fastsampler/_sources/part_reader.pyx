@@ -37,11 +37,9 @@ cdef class PartwiseReader(Reader):
         return reordered(end_to_end(pieces), back)
 
     cdef tuple split(self, rows):
-        groups, plans = by_part(self.starts, rows), []
-        for part, places in groups:
-            own = rows[places] - self.starts[part]
-            plans.append((part, plan_for(planned_rows(own, own, len(own)))))
-        return plans, way_back([places for _, places in groups])
+        groups = by_part(self.starts, rows)
+        plans = [(part, plan_for(planned_rows(own, own, len(own)))) for part, _, own in groups]
+        return plans, way_back([places for _, places, _ in groups])
 
 
 cdef bint are_plain_and_alike(list pieces) except -1:
