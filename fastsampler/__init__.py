@@ -1,4 +1,9 @@
-"""Deterministic, resumable batches from arrays, at the speed of memory.
+"""Fast, reproducible batches for training loops.
+
+Start from a `Dataset` (rows that can be indexed) or a `Stream` (rows that can only be read
+forward), choose an order, and call `batch`. That gives a `Sampler`: each loop over it is one epoch,
+and its position can be saved and restored. `fastsampler.image` has the image augmentations, and
+`fastsampler.datasets` reads image folders, MNIST and CIFAR.
 
 >>> import fastsampler as fs
 >>> sampler = fs.Dataset.range(5).shuffle(seed=0).batch(2)

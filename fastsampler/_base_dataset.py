@@ -37,12 +37,14 @@ class BaseDataset:
         yield from self._each_row(self._order.open(Schema(), ()), epoch)
 
     def repeat(self, count: int | None = None) -> Self:
-        """Make an epoch of `count` passes, or an endless one. Each pass is reshuffled.
+        """Go over the data `count` times in each epoch, or for ever if `count` is None.
 
-        Batches then span passes; to keep passes apart, call `repeat` after `batch`.
+        A shuffle that comes before it gives a new order each time. A batch may then hold the end of
+        one pass over the data and the start of the next; to avoid that, call `repeat` after
+        `batch`. An ordinary loop over epochs needs no `repeat`.
 
-        >>> from fastsampler import Dataset
-        >>> [b.tolist() for b in Dataset.range(5).repeat(2).batch(3)]
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset.range(5).repeat(2).batch(3)]
         [[0, 1, 2], [3, 4, 0], [1, 2, 3], [4]]
         """
         if count is not None:
@@ -51,14 +53,24 @@ class BaseDataset:
         return self._reordered(order, f"repeat({count or ''})")
 
     def batch(self, size: int, *, remainder: Remainder = "keep") -> Sampler:
-        """Group consecutive rows into batches of `size`.
+        """Group consecutive rows into batches, and return the `Sampler` that gives them.
 
-        Every row appears exactly once an epoch unless `remainder` is "drop". Ten rows in fours
-        give 4, 4, 2 with "keep"; 4, 4 with "drop"; 4, 3, 3 with "even"; and 4, 4, 4 with "pad",
-        which adds a mask of the real rows: last in a tuple, "valid" in a dict.
+        Every row appears exactly once an epoch unless `remainder` is "drop".
 
-        >>> from fastsampler import Dataset
-        >>> [b.tolist() for b in Dataset.range(5).batch(2)]
+        Parameters
+        ----------
+        size
+            The rows in a batch. In distributed training, that is over all processes together.
+        remainder
+            What to do when `size` does not divide the rows. Ten rows in fours give 4, 4, 2 with
+            "keep"; 4, 4 with "drop"; 4, 3, 3 with "even", which needs a known length; and 4, 4, 4
+            with "pad". That fills up with copies of rows, and adds a boolean mask of the real ones
+            to every batch: last in a tuple, or as "valid" in a dict.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset.range(5).batch(2)]
         [[0, 1], [2, 3], [4]]
         """
         batcher = FixedSize(size, remainder)

@@ -22,9 +22,13 @@ Stop = Literal["all", "first"]
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
-    """Unordered datasets of one structure, end to end. Nothing is copied.
+    """Join `datasets` end to end, without copying them. Do it before you shuffle.
 
-    >>> concat([Dataset([1, 2]), Dataset([3])]).batch(3).next_batch()
+    They must have the same fields. Narrower integers, floats and strings are widened to match the
+    others; any other difference of type is an error.
+
+    >>> import fastsampler as fs
+    >>> fs.concat([fs.Dataset([1, 2]), fs.Dataset([3])]).batch(3).next_batch()
     array([1, 2, 3])
     """
     parts = _listed(datasets, (Dataset,))
@@ -54,19 +58,35 @@ def mix(
     seed: int,
     stop: Stop | None = None,
 ) -> Dataset | Stream:
-    """Rows from several Datasets or Streams of one structure, each row's source drawn by weight.
+    """Interleave several datasets, drawing at random which one each row comes from.
 
-    Weights are by default the lengths, if all have one, and otherwise equal; a source of weight
-    zero is left out. When a source runs out, `stop="all"` goes on with the rest and
-    `stop="first"` ends the epoch. To hold the proportions for good, `repeat()` each source.
+    Each source keeps its own order, so shuffle them first. To hold the proportions for a whole run,
+    `repeat()` each one. The result is a Dataset if all sources are, and otherwise a Stream.
 
-    For endless sources `weights` may be a schedule, `{0: first, 5_000_000: later}`, by the number
-    of rows that the mix has given. Each source goes on where it was. A saved state loads into any
-    schedule that agrees on the rows already drawn, so weights can be changed in mid-run.
+    Parameters
+    ----------
+    datasets
+        Datasets or Streams with the same fields.
+    weights
+        How often each is drawn; one of weight zero is left out. By default their lengths if all
+        have one, and otherwise equal. For endless sources it may be a schedule, such as `{0: first,
+        5_000_000: later}`, whose keys count the rows that the mix has given. A saved state loads
+        into any schedule that agrees on the rows already drawn.
+    seed
+        The same seed always gives the same draws.
+    stop
+        What happens when a source runs out. "all" goes on with the others, so weights only reorder
+        the rows. "first" ends the epoch at the first draw of a source that has run out, so the mix
+        has no `len`. None is "all", but is refused if a source is finite and either `weights` are
+        given or another source is endless.
 
-    >>> both = mix([Dataset([1, 2]), Dataset([3])], seed=0)
-    >>> sorted(both.batch(3).next_batch().tolist())
-    [1, 2, 3]
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> zeros, ones = fs.Dataset([0]).repeat(), fs.Dataset([1]).repeat()
+    >>> batch = fs.mix([zeros, ones], [0.8, 0.2], seed=0).batch(10_000).next_batch()
+    >>> print(batch.mean().round(1))
+    0.2
     """
     parts, seed = _listed(datasets, (Dataset, Stream)), checks.seed(seed)
     orders = [part._order for part in parts]
@@ -109,13 +129,17 @@ def mix(
 
 
 def zip(samplers: Iterable[Sampler] | Mapping[Any, Sampler]) -> Sampler:
-    """One sampler whose batch is a tuple, or a dict, of one batch from each of `samplers`.
+    """Take one batch from each of several samplers at every step, with one state for all.
 
-    The longest finite member sets the epoch. The others run on across their own epochs, so none of
-    their batches is lost or replayed. Members must be new and undistributed, and have a `len` or be
-    endless. `distribute`, stages and `prefetch` can follow, and one state holds the position.
+    `samplers` is a list, tuple or dict, and a batch is a tuple or dict of theirs. An epoch is as
+    long as that of the longest finite sampler, or endless if they all are. The others carry on into
+    their own next epochs, so none of their batches is lost or replayed.
 
-    >>> both = zip([Dataset.range(3).batch(1), Dataset.range(2).batch(1)])
+    Each must be unused and have a `len` or be endless, and its own position never moves. Call
+    `map_rows`, `pad_sequences` and `mixup` on the samplers, and `distribute` on the result.
+
+    >>> import fastsampler as fs
+    >>> both = fs.zip([fs.Dataset.range(3).batch(1), fs.Dataset.range(2).batch(1)])
     >>> [[(int(a[0]), int(b[0])) for a, b in both] for epoch in range(2)]
     [[(0, 0), (1, 1), (2, 0)], [(0, 1), (1, 0), (2, 1)]]
     """

@@ -25,13 +25,25 @@ from fastsampler.sampler import Sampler
 
 
 class Dataset(BaseDataset):
-    """Rows that can be indexed: one array, several, or tuples and dicts of them, nested or not.
+    """Rows that can be read by index, and the order in which to read them.
 
-    Batches have the structure that was given. Arrays are not copied; a list is converted once.
-    Choose rows (subsets, `filter`, `split`, `windows`) before ordering them (`shuffle`,
-    `resample`, `repeat`).
+    A row is one example, and each array that you pass is one field of it. Batches have the
+    structure that you gave. Every method returns a new Dataset and leaves this one as it is. Choose
+    rows (indexing, `filter`, `split`, `windows`) before you order them (`shuffle`, `resample`,
+    `repeat`), and then call `batch`.
 
-    >>> next(iter(Dataset({"x": [1.0, 2.0, 3.0], "y": [0, 1, 0]}).batch(2)))
+    Parameters
+    ----------
+    *arrays
+        One array, several, or tuples and dicts of them, nested or not, all of one length. NumPy
+        arrays, memory maps and CPU tensors are not copied, and a list is converted once. A
+        `Ragged`, a frame or one of its columns, a SciPy sparse matrix, and an h5py or zarr array
+        work too.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> fs.Dataset({"x": [1.0, 2.0, 3.0], "y": [0, 1, 0]}).batch(2).next_batch()
     {'x': array([1., 2.]), 'y': array([0, 1])}
     """
 
@@ -46,7 +58,12 @@ class Dataset(BaseDataset):
 
     @classmethod
     def range(cls, n: int) -> Self:
-        """The int64 rows 0..n-1, never materialised. `n` may be up to 2**62."""
+        """The int64 rows 0 to `n` - 1. They take no memory, so `n` may be up to 2**62.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset.range(3).batch(3).next_batch()
+        array([0, 1, 2])
+        """
         n = checks.integer("n", n, 0)
         return cls._unordered(containers.as_table(range(n)), f"Dataset.range({n})")
 
@@ -58,12 +75,22 @@ class Dataset(BaseDataset):
         *,
         ragged: Sequence[Any] = (),
     ) -> Self:
-        """Rows from anything with `len` and `items[i]`, such as a torch Dataset.
+        """Rows from an object that gives one item at a time, such as a torch Dataset.
 
-        Items are stacked field by field, unless `collate` makes the batch from a list of them.
-        `ragged` names, by position or key, the fields whose rows differ in shape.
+        Parameters
+        ----------
+        items
+            Anything with `len(items)` and `items[i]`. Its `__getitems__` is used if it has one.
+        collate
+            A function that makes a batch from a list of items. Without it, items are stacked field
+            by field, and must all fit the structure, dtypes and shapes of the first.
+        ragged
+            The positions or keys of the fields whose shape varies. Their batches are `Ragged`.
 
-        >>> Dataset.from_items([(1, "a"), (2, "bc")]).batch(2).next_batch()
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Dataset.from_items([(1, "a"), (2, "bc")]).batch(2).next_batch()
         (array([1, 2]), array(['a', 'bc'], dtype=object))
         """
         if collate is not None:
@@ -86,30 +113,36 @@ class Dataset(BaseDataset):
         mode: str | Mapping[Any, str] | None = None,
         max_side: int | None = None,
     ) -> Self:
-        """Dict rows from a pandas or polars frame, an Arrow table or a Hugging Face dataset.
+        """Rows from a table in memory, as dicts with a field for each column. It needs pyarrow.
 
         Each column keeps its type. Strings are `str`, lists are `Ragged`, structs are dicts,
-        categories are int64 codes into `.categories`, and pictures are decoded as they are read.
+        categories are int64 codes into `.categories`, and images are decoded as they are read.
 
         Parameters
         ----------
+        table
+            A pandas or polars frame, an Arrow table or a Hugging Face dataset.
         columns
-            The names of those to use; by default all but a pandas index.
+            The names of the columns to use. By default all, except a pandas index.
         fill
-            By column, what stands in for a missing value. Without one, a missing float is NaN and
-            any other is an error.
+            For each column, the value that replaces a missing one. Without it, a missing float is
+            NaN and any other missing value is an error.
         categories
-            By column, the list that its codes count in: another dataset's `.categories`, say. It
-            also turns a column of plain strings into codes.
-        mode, max_side
-            For pictures, as for `datasets.image_folder`; by default they are grey if the first 64
-            are, and otherwise RGB. `mode` may be a dict by column, and then also says that a
-            column of plain bytes holds pictures.
+            For each column, the list of its categories, such as the training set's `.categories`.
+            It also turns a column of plain strings into codes.
+        mode
+            The Pillow mode of images, as for `datasets.image_folder`. By default they are grey if
+            the first 64 are, and otherwise RGB. A dict by column also marks columns of plain bytes
+            as images.
+        max_side
+            Shrink any image whose longer side is more than this.
 
-        >>> import pyarrow
+        Examples
+        --------
+        >>> import pyarrow, fastsampler as fs
         >>> table = pyarrow.table({"age": [31, None], "pet": ["dog", "cat"]})
-        >>> rows = Dataset.from_table(table, fill={"age": 0}, categories={"pet": ["cat", "dog"]})
-        >>> rows.batch(2).next_batch()
+        >>> pets = {"pet": ["cat", "dog"]}
+        >>> fs.Dataset.from_table(table, fill={"age": 0}, categories=pets).batch(2).next_batch()
         {'age': array([31,  0]), 'pet': array([1, 0])}
         """
         libraries.imported("pyarrow", "pyarrow", "Dataset.from_table")
@@ -131,10 +164,33 @@ class Dataset(BaseDataset):
         mode: str | Mapping[str, str] | None = None,
         max_side: int | None = None,
     ) -> Self:
-        """As `from_table`, from Parquet files of any size, which are read a row group at a time.
+        """Rows from Parquet files of any size, as dicts of their columns. It needs pyarrow.
 
-        `paths` is a file, a folder, a pattern such as "data/train-*.parquet", or a list of them.
-        The files are taken in sorted order. Shuffle their rows with `shuffle_chunks`.
+        The files are read one row group at a time, so shuffle them with `shuffle_chunks`. Columns
+        are converted as by `from_table`.
+
+        Parameters
+        ----------
+        paths
+            A file, a folder, a pattern such as "data/train-*.parquet", or a list of those. The
+            files are taken in sorted order.
+        columns
+            The names of the columns to read. By default all.
+        fill
+            For each column, the value that replaces a missing one. Without it, a missing float is
+            NaN and any other missing value is an error.
+        categories
+            For each column, the list of its categories. Batches hold int64 codes into it.
+        mode, max_side
+            The Pillow mode of images, and the most that their longer side may be.
+
+        Examples
+        --------
+        >>> import tempfile, pyarrow.parquet, fastsampler as fs
+        >>> folder = tempfile.mkdtemp()
+        >>> pyarrow.parquet.write_table(pyarrow.table({"n": [1, 2, 3]}), f"{folder}/0.parquet")
+        >>> fs.Dataset.from_parquet(folder).batch(2).next_batch()
+        {'n': array([1, 2])}
         """
         libraries.imported("pyarrow.parquet", "pyarrow", "Dataset.from_parquet")
         from fastsampler._formats.arrow_schema import Options
@@ -146,20 +202,31 @@ class Dataset(BaseDataset):
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
-        """The rows that `save` wrote, as memory maps. It runs no pickle."""
+        """Open the rows that `save` wrote in `folder`, as memory maps.
+
+        It runs no pickle. A file of the wrong size or checksum is an error that names it.
+
+        >>> import tempfile, fastsampler as fs
+        >>> folder = tempfile.mkdtemp()
+        >>> _ = fs.Dataset([1, 2, 3]).save(folder)
+        >>> len(fs.Dataset.load(folder))
+        3
+        """
         from fastsampler._formats import loading, saving
 
         table = loading.load(saving.checked_folder(folder))
         return cls._unordered(table, f"Dataset.load({os.fspath(folder)!r})")
 
     def save(self, folder: str | os.PathLike[str]) -> Self:
-        """Write the rows once, so that decoding them is paid once, and return what `load` does.
+        """Write the rows to `folder`, and return them as a Dataset of memory maps.
 
-        The folder holds plain `.npy` files. It must be new or empty, and appears whole or not at
-        all. Saving holds only a few blocks of rows, and shows a progress bar if tqdm is installed.
+        Use it to decode or tokenise once; later runs call `Dataset.load(folder)`. Save before you
+        shuffle, repeat or mix. The folder must be new or empty, holds plain `.npy` files, and
+        appears whole or not at all. Saving keeps only a few blocks of rows in memory, and shows a
+        progress bar if tqdm is installed.
 
-        >>> import tempfile
-        >>> saved = Dataset({"word": ["a", "bc"], "n": [1, 2]}).save(tempfile.mkdtemp())
+        >>> import tempfile, fastsampler as fs
+        >>> saved = fs.Dataset({"word": ["a", "bc"], "n": [1, 2]}).save(tempfile.mkdtemp())
         >>> saved.column("n")
         array([1, 2])
         """
@@ -176,7 +243,13 @@ class Dataset(BaseDataset):
 
     @property
     def categories(self) -> dict[Any, Any]:
-        """For each field of codes, by its key or position, the list of what they stand for."""
+        """For each categorical field, by key or position, the values that its codes stand for.
+
+        >>> import pyarrow, fastsampler as fs
+        >>> pets = pyarrow.array(["cat", "dog", "cat"]).dictionary_encode()
+        >>> fs.Dataset.from_table(pyarrow.table({"pet": pets})).categories
+        {'pet': ['cat', 'dog']}
+        """
         found: dict[Any, Any] = {}
         for path, categories in self._table.categories().items():
             node, (*outer, last) = found, path or (0,)
@@ -187,7 +260,13 @@ class Dataset(BaseDataset):
 
     @property
     def classes(self) -> list[Any]:
-        """What the labels stand for, where just one field has categories."""
+        """The names that the labels stand for. Exactly one field must be categorical.
+
+        >>> import pyarrow, fastsampler as fs
+        >>> pets = pyarrow.array(["cat", "dog", "cat"]).dictionary_encode()
+        >>> fs.Dataset.from_table(pyarrow.table({"pet": pets})).classes
+        ['cat', 'dog']
+        """
         if len(lists := self._table.categories()) != 1:
             raise AttributeError(
                 f"classes needs one field of categories, got {len(lists)} in {self}. "
@@ -212,10 +291,13 @@ class Dataset(BaseDataset):
     @overload
     def __getitem__(self, key: slice | Sequence[int] | np.ndarray[Any, Any]) -> Self: ...
     def __getitem__(self, key: Any) -> Any:
-        """One row for an integer; a subset for a slice, an array of indices or a mask.
+        """One row for an integer, or a subset for a slice, an array of indices or a mask.
 
-        >>> [int(row) for row in Dataset.range(10)[[7, 2]]]
-        [7, 2]
+        A subset copies no data. Take it before you shuffle.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset.range(10)[[7, 2]].batch(2).next_batch()
+        array([7, 2])
         """
         self._require_unordered("indexing")
         if isinstance(key, slice):
@@ -234,21 +316,33 @@ class Dataset(BaseDataset):
         return self._subset(selection, f"[{selection.length} rows]")
 
     def column(self, field: Any) -> Any:
-        """One field's values for these rows, by position or key: the labels of a subset, say.
+        """All values of one field, such as the labels of a subset. Call it before you shuffle.
 
-        >>> Dataset([10, 11, 12], [0, 1, 0])[1:].column(1)
+        `field` is a position or a key, or a tuple of them for a nested field.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset([10, 11, 12], [0, 1, 0])[1:].column(1)
         array([1, 0])
         """
         self._require_unordered("column")
         return self._table.column(field)
 
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
-        """The subset for which `predicate` holds. It runs once, now, so `len` stays exact.
+        """Keep the rows that pass a test. The test runs once, now, so `len` stays exact.
 
-        A tuple is spread into arguments. With `batched`, the predicate gets blocks of rows and
-        returns a boolean mask, which is far faster.
+        Parameters
+        ----------
+        predicate
+            A function of a row that says whether to keep it. The fields of a tuple are passed as
+            separate arguments.
+        batched
+            If True, `predicate` gets many rows at once and returns a boolean mask, which is far
+            faster.
 
-        >>> len(Dataset([1, 2, 3], [0, 1, 1]).filter(lambda x, y: y == 1))
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> len(fs.Dataset([1, 2, 3], [0, 1, 1]).filter(lambda x, y: y == 1))
         2
         """
         self._require_unordered("filter")
@@ -259,20 +353,30 @@ class Dataset(BaseDataset):
     def split(
         self, sizes: Sequence[float], *, seed: int, stratify: Any = None, groups: Any = None
     ) -> list[Self]:
-        """Disjoint random subsets, fixed for good, each in the order of the rows.
+        """Divide the rows at random into parts that share none, such as training and validation.
+
+        Each part keeps the original order of its rows, and no data is copied. Overlapping windows
+        and repeated rows are refused, since they would leak from one part into another.
 
         Parameters
         ----------
         sizes
-            Counts or fractions that add up to the whole.
+            Counts or fractions that add up to the whole. A positive fraction gets at least one row.
+        seed
+            The same seed always gives the same parts.
         stratify
-            A label for each row, or the key of a field. Classes are then shared out in proportion,
-            and one with enough rows reaches every part that has room for all such classes.
+            A label or a one-hot row for each row, or the name of a field that holds them. Each
+            class is then divided in proportion. A class with at least as many rows as there are
+            parts appears in every part that has room for all such classes.
         groups
-            Instead: a label for each row, such as its patient, or the key of a field. No group is
-            then in two parts. Sizes are met to within the largest group, and no part is empty.
+            Instead of `stratify`: a label for each row, such as its patient, or the name of a
+            field. No group is then in two parts, and no part is empty. Sizes are met to within the
+            largest group, unless that would leave a part empty.
 
-        >>> [len(part) for part in Dataset.range(10).split([0.8, 0.2], seed=0)]
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [len(part) for part in fs.Dataset.range(10).split([0.8, 0.2], seed=0)]
         [8, 2]
         """
         self._require_unordered("split")
@@ -298,12 +402,26 @@ class Dataset(BaseDataset):
         return [self._subset(part, f"{call}[{number}]") for number, part in enumerate(parts)]
 
     def windows(self, length: int, *, stride: int = 1, groups: Any = None) -> Self:
-        """Make each row a window of `length` consecutive rows, `stride` apart. Nothing is copied.
+        """Slide a window over the rows, as for time series or tokens. Nothing is copied.
 
-        `groups` is a label for each row, such as its sensor, or the key of a field. A window then
-        lies within one run of neighbouring rows of a group, and a shorter run gives none.
+        Without `groups`, the dataset must be whole or a slice. Windows over a `concat` span its
+        parts; to avoid that, concatenate the windows of each part.
 
-        >>> Dataset.range(6).windows(3, stride=2).batch(9).next_batch().tolist()
+        Parameters
+        ----------
+        length
+            How many consecutive rows make one new row.
+        stride
+            How many rows apart the windows start.
+        groups
+            A label for each row, such as its sensor, or the name of a field. A window then lies
+            within one run of neighbouring rows with the same label. The stride starts over with
+            each run, and a run shorter than `length` gives no window.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Dataset.range(6).windows(3, stride=2).batch(9).next_batch().tolist()
         [[0, 1, 2], [2, 3, 4]]
         """
         self._require_unordered("windows")
@@ -327,9 +445,13 @@ class Dataset(BaseDataset):
         return self._unordered(table, f"{self}.windows({length}{option})")
 
     def with_index(self) -> Self:
-        """Add each row's index in the source arrays: last in a tuple, "index" in a dict.
+        """Add each row's index in the original arrays: last in a tuple, or as "index" in a dict.
 
-        >>> Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
+        A window has the index of its first row. In a `concat` or `mix`, each source counts on from
+        the one before, and subsets of one dataset keep that dataset's indices.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset([10, 11, 12])[1:].with_index().batch(2).next_batch()
         (array([11, 12]), array([1, 2]))
         """
         if self._table.is_packed():
@@ -340,10 +462,24 @@ class Dataset(BaseDataset):
     def shuffle(
         self, buffer_size: int | None = None, *, seed: int, reshuffle_each_iteration: bool = True
     ) -> Self:
-        """A new random order each epoch, with every row once.
+        """Give the rows in a new random order each epoch, each row exactly once.
 
-        With no `buffer_size` it is a full permutation, which costs no more. With one, it is the
-        buffered shuffle: output p is never a row past p + buffer_size - 1.
+        Parameters
+        ----------
+        buffer_size
+            Leave it out for a full shuffle, which mixes best and costs no more. With it, rows are
+            drawn from a buffer of that many, so none comes more than `buffer_size` - 1 rows early.
+        seed
+            The same seed always gives the same orders.
+        reshuffle_each_iteration
+            If False, every epoch has the same order.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> batches = fs.Dataset.range(5).shuffle(seed=1).batch(5)
+        >>> [batches.next_batch().tolist() for epoch in range(2)]
+        [[0, 4, 1, 3, 2], [3, 1, 2, 0, 4]]
         """
         shuffled = self._shuffled(buffer_size, seed, reshuffle_each_iteration)
         if self._order.span() is not None or (self._order.lanes and buffer_size is None):
@@ -358,22 +494,29 @@ class Dataset(BaseDataset):
         return shuffled
 
     def shuffle_chunks(self, buffer_size: int, *, seed: int, chunk_size: int | None = None) -> Self:
-        """The shuffle for data beyond memory: every row once, reading each chunk about once.
+        """Shuffle data that is read in chunks, such as Parquet, zarr or HDF5, in bounded memory.
 
-        It holds whole chunks from all parts of the data, and each batch has rows from all of them,
-        so data that is stored by class gives mixed batches. Ranks mostly read different chunks, and
-        resuming reads one buffer.
+        Every row comes exactly once an epoch, and each chunk is read about once. It holds chunks
+        from all parts of the data at a time and takes rows from each in turn, so data that is
+        sorted by class still gives mixed batches. Distributed processes mostly read different
+        chunks, and resuming reads one buffer.
 
         Parameters
         ----------
         buffer_size
-            About how many rows to hold. Make it ten chunks or more: the more, the better it mixes.
+            About how many rows to hold in memory. Make it ten chunks or more; a larger one mixes
+            better.
+        seed
+            The same seed always gives the same orders.
         chunk_size
-            The rows of a chunk, for data that has none, such as a memory map. Parquet, zarr, HDF5
-            and concatenated shards have their own.
+            The rows in a chunk, for data that has no chunks, such as a memory map. Parquet, zarr,
+            HDF5 and concatenated shards have their own.
 
-        >>> rows = Dataset.range(40).shuffle_chunks(20, seed=0, chunk_size=5)
-        >>> sorted((rows.batch(4).next_batch() // 10).tolist())
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> rows = fs.Dataset.range(40).shuffle_chunks(20, seed=0, chunk_size=5)
+        >>> sorted((rows.batch(4).next_batch() // 10).tolist())  # one row from each quarter
         [0, 1, 2, 3]
         """
         self._require_unordered("shuffle_chunks")
@@ -393,9 +536,24 @@ class Dataset(BaseDataset):
     def resample(
         self, weights: Any, *, seed: int, count: int | None = None, replace: bool = True
     ) -> Self:
-        """`count` weighted draws an epoch, `len(self)` by default, in random order.
+        """Draw rows at random by weight, anew each epoch, for example to balance classes.
 
-        >>> Dataset.range(3).resample([0, 1, 0], seed=0).batch(3).next_batch()
+        Parameters
+        ----------
+        weights
+            A non-negative number for each row. They need not add up to 1. `balanced_weights` makes
+            them from labels.
+        seed
+            The same seed always gives the same draws.
+        count
+            How many rows an epoch has. By default `len(self)`.
+        replace
+            Whether a row may be drawn more than once in an epoch.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Dataset.range(3).resample([0, 1, 0], seed=0).batch(3).next_batch()
         array([1, 1, 1])
         """
         self._require_unordered("resample")
@@ -421,25 +579,30 @@ class Dataset(BaseDataset):
         field: Any = None,
         remainder: Literal["keep", "pad"] = "keep",
     ) -> Sampler:
-        """Batches of rows of like length, which need little padding.
+        """Batch sequences of similar length together, so that they need little padding.
 
-        After `shuffle(seed=...)`, the batches' order and who shares a batch change each epoch.
-        Unshuffled, it goes from the shortest rows to the longest. Every row comes exactly once an
-        epoch, and `len` is the same for every epoch, seed and world size.
+        After `shuffle(seed=...)`, both the order of the batches and the rows in each change every
+        epoch. Without it, batches go from the shortest rows to the longest. Every row comes exactly
+        once an epoch, and `len` is the same for every epoch, seed and number of processes. Follow
+        it with `pad_sequences`.
 
         Parameters
         ----------
         size
-            The rows of a batch. The last two batches share what is left evenly.
+            The rows in a batch. The last two batches divide what is left evenly.
         max_tokens
-            Instead of `size`: the most that rows x padded width may be, over all ranks together.
+            Instead of `size`: the most that rows x padded width may be, over all processes
+            together.
         field
-            The position or key of the field to measure; by default the first ragged one.
+            The position or key of the field to measure. By default the first ragged one.
         remainder
-            "pad" fills the ranks' shares to one size with copies of rows, and adds a mask of the
-            real ones, as for `batch`. Use it where a batch may have fewer rows than ranks.
+            "pad" adds copies of rows so that all processes get as many, and a mask of the real
+            rows. Use it where a batch may have fewer rows than there are processes.
 
-        >>> [b.tolist() for b in Dataset([[1, 2, 3], [4], [5, 6], [7]]).batch_by_length(2)]
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset([[1, 2, 3], [4], [5, 6], [7]]).batch_by_length(2)]
         [[[4], [7]], [[5, 6], [1, 2, 3]]]
         """
         self._require_whole_pass("batch_by_length", "Call repeat() after it, or use batch(size).")
@@ -462,26 +625,30 @@ class Dataset(BaseDataset):
         long: Literal["split", "error"] = "split",
         dtype: Any = None,
     ) -> Self:
-        """Rows of `length` values, each holding whole sequences, with as little padding as best fit
-        leaves.
+        """Join sequences into rows of one length, by best fit, as for training a language model.
 
-        It adds "segment_ids", which number a row's sequences from 1, and "position_ids", which
-        count from 0 in each: last in a tuple, under those keys in a dict. Both are int32, and 0 on
-        padding. After `shuffle(seed=...)`, the rows move and sequences of equal length trade places
-        on each pass. `repeat`, `mix` and `batch` may follow.
+        Two int32 fields are added, last in a tuple or by name in a dict. "segment_ids" numbers the
+        sequences in a row from 1, and "position_ids" counts from 0 within each. Both are 0 on
+        padding. After `shuffle(seed=...)`, each pass over the data has the rows in a new order, and
+        sequences of equal length swap rows. `repeat`, `mix` and `batch` may follow.
 
         Parameters
         ----------
         length
-            Of the packed rows.
+            The length of a packed row.
         fill
-            The value for padding; with several fields, a dict that has one for each.
+            The value to pad with. With several fields, a dict that has one for each.
         long
-            "split" cuts a longer sequence into the fewest pieces, and "error" refuses it.
+            What to do with a sequence longer than `length`: "split" cuts it into the fewest pieces,
+            and "error" refuses it.
         dtype
-            Of the packed values, or a dict of dtypes by field. By default they keep theirs.
+            The dtype of the packed values, or a dict of dtypes by field. By default they keep
+            theirs.
 
-        >>> for field in next(iter(Dataset([[1, 2, 3], [4, 5]]).pack(6, fill=0))):
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> for field in fs.Dataset([[1, 2, 3], [4, 5]]).pack(6, fill=0)[0]:
         ...     print(field)
         [1 2 3 4 5 0]
         [1 1 1 2 2 0]

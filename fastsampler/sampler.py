@@ -31,30 +31,47 @@ MAX_THREADS = 1 << 10
 
 
 class Sampler(FrameworkSampler):
-    """Batches, and a position in them. `Dataset.batch` and `Stream.batch` make one.
+    """The batches that a training loop goes over. `Dataset.batch` and `Stream.batch` make one.
 
-    Each loop is one epoch, and the batch at (epoch, step) depends only on the pipeline and its
-    seeds. `prefetch`, `as_batch_sampler` and the `to_` calls share their receiver's position. The
-    other chained calls make a new pipeline at (0, 0), so build it once, outside the epoch loop.
+    Each loop over it is one epoch, and `len` is the number of batches in that. The batch at a given
+    epoch and step depends only on the pipeline (the chain of calls that made the sampler) and its
+    seeds.
+
+    A sampler remembers its position. `prefetch`, `as_batch_sampler` and the `to_` methods return an
+    object that shares it. The other chained methods return a new sampler at epoch 0, so build the
+    pipeline once, outside the loop over epochs.
+
+    >>> import fastsampler as fs
+    >>> sampler = fs.Dataset.range(5).shuffle(seed=1).batch(3)
+    >>> for epoch in range(2):
+    ...     print([batch.tolist() for batch in sampler])
+    [[0, 4, 1], [3, 2]]
+    [[3, 1, 2], [0, 4]]
     """
 
     batch_sampler = None  # Lightning reads this from any loader that has `sampler`
     _last_view: Epoch | None = None
 
     def next_batch(self) -> Any:
-        """The batch at the position, running on into the next epoch.
+        """The next batch, going on into the next epoch when this one ends.
 
-        >>> from fastsampler import Dataset
-        >>> s = Dataset.range(3).batch(2)
-        >>> [s.next_batch().tolist() for _ in range(3)], s.position
+        >>> import fastsampler as fs
+        >>> sampler = fs.Dataset.range(3).batch(2)
+        >>> [sampler.next_batch().tolist() for _ in range(3)], sampler.position
         ([[0, 1], [2], [0, 1]], Position(epoch=1, step=1))
         """
         return self._runner.next_batch()
 
     def epoch(self, epoch: int) -> Epoch:
-        """The batches of one epoch, any number of times, without moving the position.
+        """The batches of the given `epoch`, to read any number of times without moving the sampler.
 
-        Where the sampler has a `len`, this is a sequence: `s.epoch(0)[0]` is a peek.
+        If the sampler has a `len`, the result can be indexed, so this is the way to look at a batch
+        before training.
+
+        >>> import fastsampler as fs
+        >>> sampler = fs.Dataset.range(5).batch(2)
+        >>> sampler.epoch(0)[1], sampler.position
+        (array([2, 3]), Position(epoch=0, step=0))
         """
         view = self._last_view  # s.epoch(k)[i] in a loop should cost no more than the batch
         if view is None or epoch is not view.number:
@@ -63,21 +80,25 @@ class Sampler(FrameworkSampler):
         return view
 
     def steps_per_epoch(self, steps: int) -> "Sampler":
-        """Cut the run of batches into epochs of `steps`. Each goes on where the last stopped.
+        """Make every epoch `steps` batches long. Each goes on in the data where the last stopped.
 
-        >>> from fastsampler import Dataset
-        >>> s = Dataset.range(3).batch(1).steps_per_epoch(2)
-        >>> [[int(b[0]) for b in s] for _ in range(3)]
+        It also gives a `len` to a sampler that is endless or reads a Stream.
+
+        >>> import fastsampler as fs
+        >>> sampler = fs.Dataset.range(3).batch(1).steps_per_epoch(2)
+        >>> [[int(batch[0]) for batch in sampler] for epoch in range(3)]
         [[0, 1], [2, 0], [1, 2]]
         """
         steps = checks.integer("steps", steps, 1)
         return self._regrouped(Epochs(steps=steps), f"steps_per_epoch({steps})")
 
     def repeat(self, count: int | None = None) -> "Sampler":
-        """Join `count` epochs into one, or all from the current one on. The batches stay the same.
+        """Join `count` epochs into one loop. The batches themselves stay the same.
 
-        >>> from fastsampler import Dataset
-        >>> [b.tolist() for b in Dataset.range(5).batch(3).repeat(2)]
+        With no `count`, the loop is endless: epoch k runs through all the epochs from k on.
+
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset.range(5).batch(3).repeat(2)]
         [[0, 1, 2], [3, 4], [0, 1, 2], [3, 4]]
         """
         if count is not None and (count := checks.integer("count", count, 1)) == 1:
@@ -85,14 +106,27 @@ class Sampler(FrameworkSampler):
         return self._regrouped(Epochs(repeats=count), f"repeat({count or ''})")
 
     def distribute(self, rank: int | None = None, world_size: int | None = None) -> "Sampler":
-        """Give only this rank's contiguous share of every batch; the batch size is the global one.
+        """Give this process only its own slice of every batch, for distributed training.
 
-        All ranks take the same steps, and their shares joined in rank order are the batch that one
-        process would get. With no arguments it asks, at first use, `torch.distributed`, then JAX,
-        then the variables RANK and WORLD_SIZE, and is otherwise alone.
+        The size given to `batch` is that of the global batch, so do not divide it. All processes
+        take the same number of steps, and their slices, joined in rank order, are the batch that a
+        single process would get. It may stand anywhere in the chain after `batch`.
 
-        >>> from fastsampler import Dataset
-        >>> [b.tolist() for b in Dataset.range(8).batch(4).distribute(1, 2)]
+        With no arguments it finds the processes at first use: from `torch.distributed`, then JAX,
+        then the environment variables RANK and WORLD_SIZE. If it finds none, it gives whole
+        batches.
+
+        Parameters
+        ----------
+        rank
+            The number of this process, from 0.
+        world_size
+            How many processes there are.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset.range(8).batch(4).distribute(1, 2)]
         [[2, 3], [6, 7]]
         """
         pipeline = self._pipeline
@@ -105,14 +139,37 @@ class Sampler(FrameworkSampler):
         return self._anew(pipeline._replace(ranks=given, process=os.getpid()), f"distribute{given}")
 
     def map(self, fn: Callable[..., Any]) -> "Sampler":
-        """Give `fn(batch)` for each of this rank's batches. A tuple is spread into arguments.
+        """Replace each batch with `fn(batch)`. The fields of a tuple become separate arguments.
 
-        Under `prefetch` it runs on several threads at once, so it should keep no state.
+        With `distribute`, `fn` sees only this process's slice. Before `prefetch` it runs on several
+        threads at once, so it should keep no state.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset([1, 2], [10, 20]).batch(2).map(lambda x, y: x + y).next_batch()
+        array([11, 22])
         """
         return self._anew(self._with(Map(fn)), f"map({checks.name_of(fn)})")
 
     def random_map(self, fn: Callable[..., Any], *, seed: int) -> "Sampler":
-        """As `map`, and `fn` gets `rng=`: a NumPy Generator keyed by seed, epoch, step and rank."""
+        """Replace each batch with a random function of it, in a way that resumes exactly.
+
+        The draws depend on the seed, the epoch, the step and the process's rank. For draws that do
+        not change with the number of processes, use `map_rows`.
+
+        Parameters
+        ----------
+        fn
+            Called with the batch, or the fields of a tuple, and a NumPy Generator as `rng=`.
+        seed
+            The same seed gives the same draws, with one version of NumPy.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> noisy = fs.Dataset([1.0, 2.0]).batch(2).random_map(lambda x, rng: rng.normal(x), seed=0)
+        >>> noisy.epoch(0)[0].tolist() == noisy.next_batch().tolist()
+        True
+        """
         from fastsampler._transforms.random_map import RandomMap
 
         transform = RandomMap(fn, seed, self._pipeline.count_transforms(RandomMap.kind))
@@ -121,14 +178,23 @@ class Sampler(FrameworkSampler):
     def map_rows(
         self, fn: Callable[..., Any], *, seed: int | None = None, ragged: Sequence[Any] = ()
     ) -> "Sampler":
-        """Give `fn` of each row, stacked. A tuple is spread into arguments.
+        """Call a function on each row of a batch, and stack the results into a new batch.
 
-        With a `seed`, `fn` gets `rng=`: a NumPy Generator keyed by the row's epoch and place. So
-        the result is the same on any world size. All results must have one structure and type,
-        and one shape but in the fields that `ragged` names by position or key.
+        Parameters
+        ----------
+        fn
+            Called with a row, or the fields of a tuple. All its results must have the same
+            structure, dtypes and shapes.
+        seed
+            If given, `fn` also gets a NumPy Generator as `rng=`. Its draws depend on the seed, the
+            epoch and where the row comes in it, and not on the number of processes.
+        ragged
+            The positions or keys of the results whose shape may vary. Their batches are `Ragged`.
 
-        >>> from fastsampler import Dataset
-        >>> Dataset(["a", "bcd"]).batch(2).map_rows(len).next_batch()
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Dataset(["a", "bcd"]).batch(2).map_rows(len).next_batch()
         array([1, 3])
         """
         from fastsampler._transforms.random_map import MapRows
@@ -148,29 +214,36 @@ class Sampler(FrameworkSampler):
         dtype: Any = None,
         mask: bool = True,
     ) -> "Sampler":
-        """Make ragged fields dense: each as wide as its longest row in the global batch.
+        """Pad sequences of different lengths into arrays, and add a mask of the real values.
+
+        Each ragged field becomes as wide as its longest row in the batch. With `distribute`, that
+        is the global batch, so all processes get one width.
 
         Parameters
         ----------
         fill
-            The value for padding. With several ragged fields, a dict that has one for each, by
-            position or key. A field named "attention_mask" is always filled with 0.
+            The value to pad with. With several ragged fields, a dict that has one for each, by
+            position or key. A field named "attention_mask" is always padded with 0.
         multiple
-            Round the width up to this. The budget of `batch_by_length` counts the rounded width.
+            Round the width up to a multiple of this. The `max_tokens` of `batch_by_length` counts
+            the rounded width.
         length
-            The width of every batch. A longer row is an error.
+            One width for all batches. A longer row is an error.
         side
-            Where the padding goes.
+            Where the padding goes: "right", or "left" as for generation.
         dtype
-            Of the padded values, or a dict of dtypes by field. By default they keep theirs.
+            The dtype of the result, or a dict of dtypes by field. By default fields keep theirs. A
+            value that it cannot hold is an error; floats may be rounded, but not overflow.
         mask
-            Whether to add a boolean mask of the first ragged field's values: last in a tuple, and
-            "attention_mask" in a dict that has none.
+            Whether to add the boolean mask, which is that of the first ragged field. It comes last
+            in a tuple, or as "attention_mask" in a dict that has none.
 
-        >>> from fastsampler import Dataset
-        >>> tokens, mask = Dataset([[5, 6, 2], [7, 2]]).batch(2).pad_sequences(2).next_batch()
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> tokens, mask = fs.Dataset([[5, 6, 2], [7, 2]]).batch(2).pad_sequences(0).next_batch()
         >>> tokens.tolist(), mask.tolist()
-        ([[5, 6, 2], [7, 2, 2]], [[True, True, True], [True, True, False]])
+        ([[5, 6, 2], [7, 2, 0]], [[True, True, True], [True, True, False]])
         """
         self._refuse_zip("pad_sequences")
         self._refuse_tensors("pad_sequences")
@@ -202,17 +275,36 @@ class Sampler(FrameworkSampler):
         field: Any = 0,
         masks: Sequence[Any] | Mapping[Any, float] = (),
     ) -> "Sampler":
-        """Run the ops of `fastsampler.image`, in the order written, as one native pass an image.
+        """Crop, flip, recolour or normalise the images of each batch, in native code.
 
-        `layout` is "HWC" (the default), "CHW", "HWC->CHW" or "CHW->HWC". uint8 is read as x / 255,
-        uint16 as x / 65535, and floats as they are. `dtype` defaults to float32 after `Normalize`
-        or `Standardize`, and otherwise to the input's. `field` is the images' position or key;
-        `masks` are further fields that follow the same geometry, or a dict of what each is padded
-        with. Images of several sizes need ops that end at one. Random ops need a `seed`.
+        uint8 pixels are read as x / 255, uint16 as x / 65535, and floats as they are. Every image
+        gets its own random draws, which are the same on any number of threads or processes.
 
+        Parameters
+        ----------
+        *ops
+            Operations from `fastsampler.image`, applied in this order. If the images differ in
+            size, the ops must bring them all to one.
+        seed
+            Required if any op is random.
+        layout
+            The order of the axes: "HWC" (the default) or "CHW", or "HWC->CHW" or "CHW->HWC" to
+            change it.
+        dtype
+            That of the result: uint8, uint16, float16, float32 or float64. By default float32 after
+            `Normalize` or `Standardize`, and otherwise the input's.
+        field
+            The position or key of the images, or a tuple of them for a nested field. By default the
+            first array.
+        masks
+            Fields, such as segmentation masks, to crop, flip and rotate along with the images. A
+            list pads them with 0, and a dict gives the padding value of each.
+
+        Examples
+        --------
         >>> import numpy as np, fastsampler as fs
-        >>> s = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4)
-        >>> s.augment(fs.image.RandomCrop(24), seed=0, layout="HWC->CHW").next_batch().shape
+        >>> batches = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4)
+        >>> batches.augment(fs.image.RandomCrop(24), seed=0, layout="HWC->CHW").next_batch().shape
         (4, 3, 24, 24)
         """
         self._refuse_tensors("augment")
@@ -244,28 +336,33 @@ class Sampler(FrameworkSampler):
         labels: Any = 1,
         layout: Literal["HWC", "CHW"] | None = None,
     ) -> "Sampler":
-        """Blend pairs of neighbouring float rows, and turn their labels into float32 soft targets.
+        """Apply mixup or CutMix to pairs of float rows, and turn labels into float32 soft targets.
 
-        A target's weights are the true shares of the two rows. A row with no partner, or only
-        padding, stays as it is. The result is the same on any world size, unless a `map` is before.
+        Neighbours in a batch are paired, so shuffle first. A target's weights are the true
+        proportions of the two rows. A row with no partner, or whose partner is padding, stays as it
+        is. The result is the same on any number of processes, unless a `map` comes before it.
 
         Parameters
         ----------
         classes
-            How many there are. Each label must be an integer below this.
+            The number of classes. Each label must be an integer below it.
+        seed
+            The same seed always gives the same draws.
         alpha, cutmix
-            The parameters of the Beta distributions of mixup and of CutMix, which swaps a box. 0
-            turns one off. With both, each pair picks one evenly.
+            The parameters of the Beta distributions of mixup, which blends two rows, and of CutMix,
+            which swaps a box. 0 turns one off. With both, each pair picks one with equal chance.
         smoothing
-            The share of each target that is spread over all classes.
+            Label smoothing: the part of each target that is spread over all classes.
         field, labels
-            The positions or keys of the rows and of their labels.
+            The positions or keys of the rows to mix and of their labels.
         layout
-            Of the images, for CutMix. By default that which the `augment` before gave.
+            "HWC" or "CHW", for CutMix. By default the one that the preceding `augment` gave.
 
+        Examples
+        --------
         >>> import numpy as np, fastsampler as fs
-        >>> s = fs.Dataset(np.eye(2), [0, 1]).batch(2).mixup(classes=2, seed=0)
-        >>> rows, targets = s.next_batch()
+        >>> sampler = fs.Dataset(np.eye(2), [0, 1]).batch(2).mixup(classes=2, seed=0)
+        >>> rows, targets = sampler.next_batch()
         >>> np.allclose(rows, targets)
         True
         """
@@ -288,11 +385,26 @@ class Sampler(FrameworkSampler):
         return self._anew(self._with(transform), f"mixup({arguments})")
 
     def prefetch(self, depth: int | None = None, *, threads: int | None = None) -> "Sampler":
-        """Work up to about `depth` batches ahead on up to `threads` threads, in order.
+        """Prepare batches on background threads while the loop trains.
 
-        Batches, errors and saved states are those of the plain loop. Threads start at the first
-        batch and end with the loop; batches too cheap to hand over are made without them. A Stream
-        is read by the loop's own thread, unless `threads` is given.
+        It covers everything written before it. The batches, their order, errors and saved states
+        are those that you get without it. Threads start at the first batch and end with the loop,
+        and batches too cheap to gain from threads are made without them.
+
+        Parameters
+        ----------
+        depth
+            About how many batches to prepare ahead. By default two for each thread and two more, or
+            fewer where those would take over 64 MB.
+        threads
+            The most threads to use. By default up to 4, but 1 for h5py and objects of your own,
+            which may not be thread-safe. A Stream is read in the background only if this is given.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Dataset.range(5).batch(2).prefetch()]
+        [[0, 1], [2, 3], [4]]
         """
         depth = None if depth is None else checks.integer("depth", depth, 1, MAX_DEPTH)
         threads = None if threads is None else checks.integer("threads", threads, 1, MAX_THREADS)
@@ -301,10 +413,16 @@ class Sampler(FrameworkSampler):
         return Sampler(self._pipeline._replace(prefetch=prefetch), text, self._tracker)
 
     def to_torch(self, device: Any = None) -> "Sampler":
-        """Give tensors: without a copy on the CPU, and through pinned memory to a CUDA device.
+        """Give batches as torch tensors, on `device` if one is named.
 
-        Strings pass through as lists. A Ragged becomes a list of tensors, and a SciPy matrix a
-        sparse CSR tensor. Any other field that cannot be a tensor is an error.
+        On the CPU nothing is copied. For a CUDA device the data goes through pinned memory, and
+        `prefetch` makes the pinned copies ahead. Strings become lists, a Ragged becomes a list of
+        tensors, and a SciPy matrix becomes a sparse CSR tensor. Any other field that cannot be a
+        tensor is an error.
+
+        >>> import fastsampler as fs
+        >>> fs.Dataset.range(4).batch(2).to_torch().next_batch()  # doctest: +SKIP
+        tensor([0, 1])
         """
         from fastsampler._transforms.tensors import tensor_transforms
 
@@ -312,32 +430,45 @@ class Sampler(FrameworkSampler):
         return Sampler(self._with(*tensor_transforms(device)), text, self._tracker)
 
     def as_batch_sampler(self) -> BatchSampler:
-        """Lists of row indices, for `DataLoader(dataset, batch_sampler=...)`.
+        """Give lists of row indices, for `DataLoader(dataset, batch_sampler=...)`.
 
-        >>> from fastsampler import Dataset
-        >>> list(Dataset.range(5)[1:].batch(3).as_batch_sampler())
+        Use it where a library insists on a real DataLoader; otherwise `to_dataloader` does more. It
+        refuses whatever indices cannot express: `remainder="pad"`, transforms such as `map`, packed
+        rows, mixes, zips and Streams.
+
+        >>> import fastsampler as fs
+        >>> list(fs.Dataset.range(5)[1:].batch(3).as_batch_sampler())
         [[1, 2, 3], [4]]
         """
         pipeline = index_pipeline(self._pipeline, "as_batch_sampler", carries_mask=False)
         return batch_sampler(pipeline, f"{self}.as_batch_sampler()", self._tracker)
 
     def to_dataloader(self, dataset: Any, *, seed: int, **options: Any) -> "SeededLoader":
-        """Batches of a torch dataset, made by a DataLoader at the indices that this sampler gives.
+        """Load a torch dataset in this sampler's order, with torch's DataLoader doing the work.
 
-        The items are the same on any workers, ranks and restarts, and the position follows the
-        batch that was handed out. Under remainder="pad" it gives (batch, valid).
+        The items, random transforms included, are the same on any number of workers or processes
+        and after a restart. The result has a Sampler's loops, `len`, `set_epoch` and states. With
+        `remainder="pad"` it gives (batch, valid). It refuses transforms such as `map`, packed rows,
+        mixes, zips and Streams.
 
         Parameters
         ----------
         dataset
-            Anything with `dataset[i]`, for the rows of `Dataset.range(len(dataset))`.
+            Anything with `dataset[i]`. Start the sampler from `Dataset.range(len(dataset))`.
         seed
-            For the global generators of torch, NumPy and `random`, which are seeded for each item
-            by its epoch and place, and for `collate_fn` by the step. Those of the training
-            process are left as they were.
+            For the global generators of torch, NumPy and `random`. They are seeded anew for each
+            item and each call of `collate_fn`. Those of the training process are left as they were.
         **options
-            For torch's DataLoader: `num_workers`, `persistent_workers`, `collate_fn`,
-            `pin_memory` and so on, but none that sets the order or the batch size.
+            For torch's DataLoader: `num_workers`, `persistent_workers`, `collate_fn`, `pin_memory`
+            and so on, but none that sets the order or the batch size.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> dataset = [10, 11, 12]
+        >>> order = fs.Dataset.range(len(dataset)).batch(2)
+        >>> list(order.to_dataloader(dataset, seed=0))  # doctest: +SKIP
+        [tensor([10, 11]), tensor([12])]
         """
         from fastsampler._frameworks.dataloader import SeededLoader
 
@@ -346,9 +477,16 @@ class Sampler(FrameworkSampler):
         return SeededLoader(pipeline, text, self._tracker, dataset, seed, options)
 
     def to_keras(self) -> "KerasDataset":
-        """A `keras.utils.PyDataset` for `fit`, `evaluate` and `predict`. It needs a `len`.
+        """Give a `keras.utils.PyDataset` to pass to a model's `fit`, `evaluate` or `predict`.
 
-        It starts at the top of the sampler's epoch, and each of Keras's epochs moves that on.
+        It begins at the start of the sampler's current epoch, and each of Keras's epochs is the
+        sampler's next. The sampler needs a `len`. Tuples with an added field, such as an index or a
+        mask, are refused, since Keras would take that for targets or sample weights.
+
+        >>> import numpy as np, fastsampler as fs
+        >>> sampler = fs.Dataset(np.ones((10, 3)), np.ones(10)).shuffle(seed=0).batch(4)
+        >>> len(sampler.to_keras())  # doctest: +SKIP
+        3
         """
         from fastsampler._frameworks.keras_dataset import KerasDataset
 

@@ -18,14 +18,24 @@ ROWS_SAVED_AT_ONCE = 128  # since ragged ones may be photographs
 
 
 class Stream(BaseDataset):
-    """Rows from `make_rows()`, which must return a fresh iterable each epoch.
+    """Rows that can only be read from start to end, such as those of a generator.
 
     The first row sets the structure, dtypes and shapes, and the others must fit them without loss.
     Rows are copied as they come, so a generator may reuse its array. A Stream has no `len`, and
-    resuming reads it again up to the position. `ragged` names, by position or key, the fields
-    whose rows differ in shape, and their batches are then `Ragged`.
+    resuming reads it again up to the saved position.
 
-    >>> [b.tolist() for b in Stream(lambda: range(5)).batch(2)]
+    Parameters
+    ----------
+    make_rows
+        A function with no arguments that returns a fresh iterable of rows. It is called for each
+        epoch.
+    ragged
+        The positions or keys of the fields whose shape varies. Their batches are `Ragged`.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> [b.tolist() for b in fs.Stream(lambda: range(5)).batch(2)]
     [[0, 1], [2, 3], [4]]
     """
 
@@ -43,9 +53,23 @@ class Stream(BaseDataset):
     def from_chunks(
         cls, make_chunks: Callable[[], Iterable[Any]], *, ragged: Sequence[Any] = ()
     ) -> Self:
-        """Rows that come in blocks, such as shard files. The order does not depend on the blocks.
+        """A Stream whose rows arrive many at a time, which is much faster than one by one.
 
-        >>> [b.tolist() for b in Stream.from_chunks(lambda: [[0, 1, 2], [], [3]]).batch(2)]
+        How the rows are cut into blocks makes no difference to the batches.
+
+        Parameters
+        ----------
+        make_chunks
+            A function that returns a fresh iterable of blocks for each epoch. A block is an array,
+            a frame, or a tuple or dict of them.
+        ragged
+            The positions or keys of the fields whose shape varies. A field that already is a
+            `Ragged` need not be named.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> [b.tolist() for b in fs.Stream.from_chunks(lambda: [[0, 1, 2], [], [3]]).batch(2)]
         [[0, 1], [2, 3]]
         """
         fields = checks.fields("ragged", ragged)
@@ -66,15 +90,19 @@ class Stream(BaseDataset):
         Parameters
         ----------
         shards
-            Their paths, or whatever else `read` takes, in an order that is the same on every run.
+            The files' paths, or whatever else `read` takes, in the same order on every run.
         read
-            `read(shard)` yields blocks of rows, as for `from_chunks`, or returns one block.
+            `read(shard)` yields blocks of rows, or returns one. A block is an array, a frame, or a
+            tuple or dict of them.
         seed
-            With one, the order of the shards is drawn anew for each epoch and each pass.
+            If given, the shards come in a new order on each pass over the data.
         ragged
-            The positions or keys of the fields whose rows differ in shape.
+            The positions or keys of the fields whose shape varies.
 
-        >>> rows = Stream.from_shards([0, 10], lambda first: [[first, first + 1]])
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> rows = fs.Stream.from_shards([0, 10], lambda first: [[first, first + 1]])
         >>> rows.batch(4).next_batch().tolist()
         [0, 1, 10, 11]
         """
@@ -88,7 +116,16 @@ class Stream(BaseDataset):
         return cls._of(None, order, f"Stream.from_shards({len(listed)} shards, {options})")
 
     def save(self, folder: str | os.PathLike[str]) -> Dataset:
-        """Write the rows once, and return them as a Dataset. See `Dataset.save`."""
+        """Write the rows to `folder`, and return them as a Dataset of memory maps.
+
+        That has a `len`, and can be fully shuffled, packed and resumed at once. Later runs open it
+        with `Dataset.load(folder)`. Save before you shuffle, repeat or mix. The folder must be new
+        or empty, and appears whole or not at all.
+
+        >>> import tempfile, fastsampler as fs
+        >>> len(fs.Stream(lambda: range(5)).save(tempfile.mkdtemp()))
+        5
+        """
         from fastsampler._formats import saving
 
         if not all(
@@ -105,10 +142,24 @@ class Stream(BaseDataset):
         return Dataset.load(path)
 
     def filter(self, predicate: Callable[..., Any], *, batched: bool = False) -> Self:
-        """The rows for which `predicate` holds, asked anew each epoch.
+        """Keep the rows that pass a test, which runs again in each epoch.
 
-        A tuple is spread into arguments. With `batched`, the predicate gets blocks of rows and
-        returns a boolean mask.
+        Directly on `Stream(make_rows)`, a test of single rows sees them as they were yielded, so it
+        can throw out malformed ones.
+
+        Parameters
+        ----------
+        predicate
+            A function of a row that says whether to keep it. The fields of a tuple are passed as
+            separate arguments.
+        batched
+            If True, `predicate` gets many rows at once and returns a boolean mask.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Stream(lambda: [1, None, 3]).filter(lambda x: x is not None).batch(4).next_batch()
+        array([1, 3])
         """
         checks.function("predicate", predicate)
         order, call = self._order, f"filter({checks.name_of(predicate)})"
@@ -122,15 +173,45 @@ class Stream(BaseDataset):
     def shuffle(
         self, buffer_size: int, *, seed: int, reshuffle_each_iteration: bool = True
     ) -> Self:
-        """The buffered shuffle, holding `buffer_size` rows. It gives the order a Dataset's does."""
+        """Shuffle through a buffer: each row is drawn at random from it, and the next refills it.
+
+        The order is the one that `Dataset.shuffle` gives with the same arguments.
+
+        Parameters
+        ----------
+        buffer_size
+            How many rows to hold in memory. A larger buffer mixes better.
+        seed
+            The same seed always gives the same orders.
+        reshuffle_each_iteration
+            If False, every epoch has the same order.
+
+        Examples
+        --------
+        >>> import fastsampler as fs
+        >>> fs.Stream(lambda: range(6)).shuffle(3, seed=0).batch(6).next_batch()
+        array([2, 0, 4, 1, 3, 5])
+        """
         return self._shuffled(buffer_size, seed, reshuffle_each_iteration)
 
     def batch_by_length(self, *_: object, **__: object) -> NoReturn:
-        """Refused: it needs every row's length beforehand."""
+        """Raises ValueError, since it needs every row's length beforehand. Call `save` first.
+
+        >>> import tempfile, fastsampler as fs
+        >>> saved = fs.Stream(lambda: [[1, 2], [3]], ragged=[0]).save(tempfile.mkdtemp())
+        >>> [b.tolist() for b in saved.batch_by_length(1)]
+        [[[3]], [[1, 2]]]
+        """
         raise self._without_lengths("batch_by_length")
 
     def pack(self, *_: object, **__: object) -> NoReturn:
-        """Refused: it needs every row's length beforehand."""
+        """Raises ValueError, since it needs every row's length beforehand. Call `save` first.
+
+        >>> import tempfile, fastsampler as fs
+        >>> saved = fs.Stream(lambda: [[1, 2], [3]], ragged=[0]).save(tempfile.mkdtemp())
+        >>> len(saved.pack(3, fill=0))
+        1
+        """
         raise self._without_lengths("pack")
 
     def _without_lengths(self, action: str) -> ValueError:

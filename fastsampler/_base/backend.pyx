@@ -22,7 +22,14 @@ def backends():
 
 
 def backend():
-    """The name of the instruction set in use. FASTSAMPLER_BACKEND forces one at import."""
+    """The instruction set that the native code uses: "avx512", "avx2" or "baseline".
+
+    The best one is chosen at import, unless the environment variable FASTSAMPLER_BACKEND names one.
+
+    >>> import fastsampler as fs
+    >>> fs.backend() in ("avx512", "avx2", "baseline")
+    True
+    """
     return backend_name
 
 

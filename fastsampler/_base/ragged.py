@@ -15,9 +15,11 @@ _CHECKED_AT_ONCE = 1 << 20  # offsets, which may be a file larger than memory
 
 
 class Ragged:
-    """Rows of different sizes: row i is `values[offsets[i]:offsets[i + 1]]`.
+    """Rows of different sizes, such as tokenised texts, stored end to end in one array.
 
-    A Ragged can be a field of a Dataset, and the batches of that field are then Ragged too.
+    Row i is `values[offsets[i]:offsets[i + 1]]`. A Ragged has a `len`, and can be indexed and
+    looped over. It can be a field of a Dataset, and the batches of that field are then Ragged too,
+    until `pad_sequences` makes them arrays.
 
     Parameters
     ----------
@@ -28,9 +30,11 @@ class Ragged:
         Where each row starts, and then where the last one ends. They must not decrease, pass the
         end of `values`, or change while a Dataset holds them.
 
-    >>> rows = Ragged([5, 6, 2, 7, 2], [0, 3, 5])
-    >>> rows[1], rows.lengths
-    (array([7, 2]), array([3, 2]))
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> fs.Ragged([5, 6, 2, 7, 2], [0, 3, 5])[1]
+    array([7, 2])
     """
 
     __slots__ = ("_offsets", "_shapes", "_values")
@@ -46,12 +50,13 @@ class Ragged:
 
     @classmethod
     def from_rows(cls, rows: Iterable[Any]) -> Self:
-        """A copy of arrays or lists of one dtype and rank.
+        """Copy `rows`, which are arrays or lists of one dtype and number of axes, into a Ragged.
 
-        Where they differ in more than their first axis, as photographs do, `values` is flat and
+        If they differ in more than their first axis, as photographs do, `values` is flat and
         `shapes` says how to read it.
 
-        >>> Ragged.from_rows([[1, 2, 3], [], [4]]).offsets
+        >>> import fastsampler as fs
+        >>> fs.Ragged.from_rows([[1, 2, 3], [], [4]]).offsets
         array([0, 3, 3, 4])
         """
         if isinstance(rows, str | bytes) or not np.iterable(rows):
@@ -67,24 +72,44 @@ class Ragged:
 
     @property
     def values(self) -> Array:
-        """All rows end to end; flat, if they differ in more than their first axis."""
+        """All rows end to end. It is flat if the rows differ in more than their first axis.
+
+        >>> import fastsampler as fs
+        >>> fs.Ragged.from_rows([[5, 6], [7]]).values
+        array([5, 6, 7])
+        """
         return self._values
 
     @property
     def offsets(self) -> Array:
-        """Where each row starts in `values`, and then where the last one ends."""
+        """Where each row starts in `values`, and then where the last one ends.
+
+        >>> import fastsampler as fs
+        >>> fs.Ragged.from_rows([[5, 6], [7]]).offsets
+        array([0, 2, 3])
+        """
         return self._offsets
 
     @property
     def lengths(self) -> Indices:
-        """The `len` of each row."""
+        """The `len` of each row.
+
+        >>> import fastsampler as fs
+        >>> fs.Ragged.from_rows([[5, 6], [7]]).lengths
+        array([2, 1])
+        """
         if self._shapes is not None:
             return self._shapes[:, 0].copy()
         return np.subtract(self._offsets[1:], self._offsets[:-1], dtype=np.int64, casting="unsafe")
 
     @property
     def shapes(self) -> Indices:
-        """The shape of each row, as an array of (rows, rank)."""
+        """The shape of each row, as an array with a line for each.
+
+        >>> import numpy as np, fastsampler as fs
+        >>> fs.Ragged.from_rows([np.zeros((2, 3)), np.zeros((4, 5))]).shapes.tolist()
+        [[2, 3], [4, 5]]
+        """
         if self._shapes is not None:
             return self._shapes
         rest = np.tile(np.array(self._values.shape[1:], np.int64), (len(self), 1))
@@ -92,7 +117,12 @@ class Ragged:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That of the values."""
+        """The dtype of the values.
+
+        >>> import fastsampler as fs
+        >>> fs.Ragged.from_rows([[0.5, 1.5], [2.5]]).dtype
+        dtype('float64')
+        """
         return self._values.dtype
 
     def __len__(self) -> int:
@@ -125,7 +155,12 @@ class Ragged:
         return map(np.reshape, rows, self._shapes.tolist())
 
     def tolist(self) -> list[Any]:
-        """The rows as lists."""
+        """The rows as Python lists.
+
+        >>> import fastsampler as fs
+        >>> fs.Ragged([5, 6, 7], [0, 2, 3]).tolist()
+        [[5, 6], [7]]
+        """
         return [row.tolist() for row in self]
 
     def __repr__(self) -> str:

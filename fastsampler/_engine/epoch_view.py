@@ -10,7 +10,14 @@ from fastsampler._engine.loop import PositionTracker, Runner
 
 
 class Epoch(Sequence[Any]):
-    """Each loop gives the same batches. Where there is a `len`, they can be taken by step too."""
+    """The batches of one epoch, as `Sampler.epoch` gives them.
+
+    Every loop over it gives the same batches. If the sampler has a `len`, it can be indexed too.
+
+    >>> import fastsampler as fs
+    >>> fs.Dataset.range(5).batch(2).epoch(0)[-1]
+    array([4])
+    """
 
     def __init__(self, compiled: CompiledPipeline, number: int, last: Self | None = None) -> None:
         self._compiled, self.number, self._steps = compiled, number, compiled.steps or 0

@@ -19,10 +19,18 @@ from fastsampler._sources.source import PlanSource
 
 
 class BatchSampler(FrameworkSampler):
-    """What `Sampler.as_batch_sampler` gives. It shares that sampler's position.
+    """Lists of row indices, for `DataLoader(dataset, batch_sampler=...)`.
 
-    `Sampler.to_dataloader` does more: it also fixes the dataset's random draws, and resumes in
-    every framework.
+    `Sampler.as_batch_sampler` makes one, and the two share a position. Loops, `len`, `set_epoch`
+    and states work as on a Sampler. A state allows for the batches that the DataLoader's workers
+    have asked for ahead, and torchdata's `StatefulDataLoader` saves it too.
+
+    Prefer `Sampler.to_dataloader`, which also makes the dataset's random transforms reproducible,
+    and resumes in every framework.
+
+    >>> import fastsampler as fs
+    >>> list(fs.Dataset.range(5).batch(2).as_batch_sampler())
+    [[0, 1], [2, 3], [4]]
     """
 
     _epoch_offset = 0  # from accelerate's count of its loops

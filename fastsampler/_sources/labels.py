@@ -57,9 +57,13 @@ def _numbered(labels: list[Any], name: str) -> Array:
 
 
 def balanced_weights(labels: Any) -> NDArray[np.float64]:
-    """Weights for `Dataset.resample` that give each class equal mass. They add up to 1.
+    """Weights for `Dataset.resample` that make every class equally likely. They add up to 1.
 
-    >>> balanced_weights(["cat", "cat", "dog"]).tolist()
+    `labels` has a label or a one-hot row for each row. NaN is a class of its own among numbers, and
+    an error among objects.
+
+    >>> import fastsampler as fs
+    >>> fs.balanced_weights(["cat", "cat", "dog"]).tolist()
     [0.25, 0.25, 0.5]
     """
     numbers, counts = classes(labels, "labels")

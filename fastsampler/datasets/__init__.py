@@ -1,10 +1,7 @@
-"""Folders of pictures, MNIST, Fashion-MNIST, CIFAR-10 and CIFAR-100, from the files that you have.
+"""Readers for image folders, MNIST, Fashion-MNIST, CIFAR-10 and CIFAR-100.
 
-For the four named datasets,
-`root` is the dataset's folder, a parent of it, or its archive; left out, it is the user's cache
-folder. `download=True` fetches the dataset if `root` holds no sound copy, and nothing else touches
-the network. A missing dataset is a FileNotFoundError. A damaged one is a ValueError that names the
-file and the cause. Arrays are writable, C-contiguous and native-endian.
+`image_folder` gives a Dataset. The others give NumPy arrays, which are writable, C-contiguous and
+in native byte order. Nothing touches the network unless you pass `download=True`.
 """
 
 from . import _catalog
@@ -19,32 +16,97 @@ __all__ = ["cifar10", "cifar100", "fashion_mnist", "image_folder", "mnist", "rea
 
 
 def mnist(root: Root = None, *, download: bool = False) -> Splits:
-    """Return `(x, y), (x_test, y_test)`: uint8 images (N, 28, 28) and int64 digits 0..9.
+    """Read MNIST as `(x, y), (x_test, y_test)`: uint8 images (N, 28, 28) and int64 digits.
 
-    Reads four IDX files or Keras's `mnist.npz`, and refuses a copy of Fashion-MNIST.
+    It reads the four IDX files or Keras's `mnist.npz`, and refuses a copy of Fashion-MNIST. Missing
+    files are a FileNotFoundError, and a damaged one is a ValueError that names it.
+
+    Parameters
+    ----------
+    root
+        The folder that holds the files, a parent of it, or the archive itself. By default the
+        user's cache folder, which needs pooch.
+    download
+        Whether to fetch the dataset if `root` holds no intact copy. It needs pooch.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> (x, y), (x_test, y_test) = fs.datasets.mnist("data")  # doctest: +SKIP
+    >>> x.shape[1:]  # doctest: +SKIP
+    (28, 28)
     """
     return load(_catalog.MNIST, read_mnist, root, download)
 
 
 def fashion_mnist(root: Root = None, *, download: bool = False) -> Splits:
-    """Return `(x, y), (x_test, y_test)`: uint8 images (N, 28, 28) and int64 labels 0..9.
+    """Read Fashion-MNIST as `(x, y), (x_test, y_test)`: uint8 images (N, 28, 28), int64 labels.
 
-    Reads four IDX files or an npz archive, and refuses a copy of MNIST.
+    It reads the four IDX files or an npz archive, and refuses a copy of MNIST. Missing files are a
+    FileNotFoundError, and a damaged one is a ValueError that names it.
+
+    Parameters
+    ----------
+    root
+        The folder that holds the files, a parent of it, or the archive itself. By default the
+        user's cache folder, which needs pooch.
+    download
+        Whether to fetch the dataset if `root` holds no intact copy. It needs pooch.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> (x, y), (x_test, y_test) = fs.datasets.fashion_mnist("data")  # doctest: +SKIP
+    >>> x.shape[1:]  # doctest: +SKIP
+    (28, 28)
     """
     return load(_catalog.FASHION_MNIST, read_mnist, root, download)
 
 
 def cifar10(root: Root = None, *, download: bool = False) -> Splits:
-    """Return `(x, y), (x_test, y_test)`: uint8 RGB images (N, 32, 32, 3) and int64 labels 0..9.
+    """Read CIFAR-10 as `(x, y), (x_test, y_test)`: uint8 RGB images (N, 32, 32, 3), int64 labels.
 
-    Reads the binary or the Python format, without extracting an archive or running a pickle's code.
+    It reads the binary or the Python format, without extracting an archive or running a pickle's
+    code. Missing files are a FileNotFoundError, and a damaged one is a ValueError that names it.
+
+    Parameters
+    ----------
+    root
+        The folder that holds the files, a parent of it, or the archive itself. By default the
+        user's cache folder, which needs pooch.
+    download
+        Whether to fetch the dataset if `root` holds no intact copy. It needs pooch.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> (x, y), (x_test, y_test) = fs.datasets.cifar10("data")  # doctest: +SKIP
+    >>> x.shape[1:]  # doctest: +SKIP
+    (32, 32, 3)
     """
     return load(_catalog.CIFAR10, read_cifar, root, download)
 
 
 def cifar100(root: Root = None, *, download: bool = False) -> Splits:
-    """Return `(x, y), (x_test, y_test)`: uint8 RGB images (N, 32, 32, 3) and int64 labels 0..99.
+    """Read CIFAR-100 as `(x, y), (x_test, y_test)`: uint8 RGB images (N, 32, 32, 3), int64 labels.
 
-    The labels are the fine ones. Reads the same formats as `cifar10`.
+    The labels are the fine ones, 0 to 99. It reads the binary or the Python format, without
+    extracting an archive or running a pickle's code. Missing files are a FileNotFoundError, and a
+    damaged one is a ValueError that names it.
+
+    Parameters
+    ----------
+    root
+        The folder that holds the files, a parent of it, or the archive itself. By default the
+        user's cache folder, which needs pooch.
+    download
+        Whether to fetch the dataset if `root` holds no intact copy. It needs pooch.
+
+    Examples
+    --------
+    >>> import fastsampler as fs
+    >>> (x, y), (x_test, y_test) = fs.datasets.cifar100("data")  # doctest: +SKIP
+    >>> x.shape[1:]  # doctest: +SKIP
+    (32, 32, 3)
     """
     return load(_catalog.CIFAR100, read_cifar, root, download)

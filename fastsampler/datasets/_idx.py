@@ -16,10 +16,16 @@ _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: 
 
 
 def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]:
-    """Read an IDX file of any type and rank, gzipped or not.
+    """Read the IDX file (MNIST's format) at `path`, of any type and shape, gzipped or not.
 
-    The array is writable, C-contiguous and native-endian. A file whose length differs from what
-    its header claims is a ValueError, raised before the array is allocated.
+    The array is writable, C-contiguous and in native byte order. A file whose length differs from
+    what its header claims is a ValueError, raised before the array is allocated.
+
+    >>> import pathlib, tempfile, fastsampler as fs
+    >>> path = pathlib.Path(tempfile.mkdtemp(), "labels.idx")
+    >>> _ = path.write_bytes(bytes.fromhex("0000 08 01 00000003 07 02 01"))
+    >>> fs.datasets.read_idx(path)
+    array([7, 2, 1], dtype=uint8)
     """
     path = Path(path).expanduser()
     with open_content(path) as stream:

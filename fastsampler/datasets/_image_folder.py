@@ -28,24 +28,39 @@ def image_folder(
     mode: str = "RGB",
     max_side: int | None = None,
 ) -> Dataset:
-    """A Dataset of (image, label) from the pictures in `root/<class>/`, at any depth.
+    """A Dataset of (image, label) from the image files under `root/<class>/`. It needs Pillow.
 
-    Classes and files are sorted by name, and `.classes` lists the former. Hidden files and those
-    that are not pictures are skipped. Images are ragged uint8, and look as in a viewer: turned as
-    their EXIF says, and with deep pixels scaled to bytes. Pillow decodes them as they are read,
-    which `prefetch` spreads over threads; to pay for that only once, call `save`.
+    Classes and files are sorted by name, and `.classes` lists the classes. Hidden files and those
+    that are not images are skipped. Images are uint8 and look as in a viewer: turned as their EXIF
+    says, and with deeper pixels scaled to bytes. A batch of them is a `Ragged` until `augment`
+    brings them to one size.
+
+    Pillow decodes each image as it is read, which `prefetch` spreads over threads. To decode them
+    only once, call `save`.
 
     Parameters
     ----------
     root
-        The folder that holds a folder for each class.
+        The folder that holds a folder for each class. Files may lie at any depth in those.
     classes
-        Their names in the order of their labels. Give a validation folder those of training.
+        The class names, in the order of their labels. Give a validation set those of the training
+        set. A folder that is not named is an error.
     mode
-        "RGB" or "L" for grey, with any transparency laid over white; "RGBA" or "LA" to keep it;
-        "P" for the indices of a palette.
+        "RGB", or "L" for grey of shape (H, W), with any transparency laid over white; "RGBA" or
+        "LA" to keep it; "P" for the indices of a palette, as masks need.
     max_side
-        Shrink any picture whose longer side is more than this.
+        Shrink any image whose longer side is more than this. Large JPEGs then decode faster too.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile, PIL.Image, fastsampler as fs
+    >>> root = pathlib.Path(tempfile.mkdtemp())
+    >>> (root / "cat").mkdir()
+    >>> PIL.Image.new("RGB", (40, 30)).save(root / "cat" / "1.png")
+    >>> photos = fs.datasets.image_folder(root)
+    >>> image, label = photos[0]
+    >>> image.shape, photos.classes[label]
+    ((30, 40, 3), 'cat')
     """
     decoder = pictures.Pictures.checked(mode, max_side)
     if not isinstance(root, str | os.PathLike):

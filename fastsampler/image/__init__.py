@@ -1,4 +1,13 @@
-"""The ops of `Sampler.augment`."""
+"""Image operations ("ops") to pass to `Sampler.augment`.
+
+Most have the names and arguments of those in `torchvision.transforms.v2`.
+
+>>> import numpy as np, fastsampler as fs
+>>> ops = fs.image.RandomCrop(32, padding=4), fs.image.RandomFlip(), fs.image.Normalize(0.5, 0.25)
+>>> batches = fs.Dataset(np.zeros((8, 32, 32, 3), np.uint8)).batch(4).augment(*ops, seed=0)
+>>> batches.next_batch().dtype
+dtype('float32')
+"""
 
 from fastsampler.image._colour import (
     ColorJitter,

@@ -29,7 +29,16 @@ class ColourChange(Op):
 
 
 class RandomBrightness(ColourChange):
-    """x + d, with d uniform in -max_delta..max_delta, clipped to 0..1. 63 grey levels is 63/255."""
+    """Add one random amount to all pixels of an image, and clip them to 0..1.
+
+    The amount is uniform between `-max_delta` and `max_delta`. That is on a scale of 0..1 for any
+    dtype, so 63 levels of uint8 are 63 / 255.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.full((1, 1, 2), 100, np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomBrightness(0.2), seed=0).next_batch().tolist()
+    [[[135, 135]]]
+    """
 
     def __init__(self, max_delta: float) -> None:
         self._max_delta = checks.real("max_delta", max_delta, 0, 1)
@@ -40,7 +49,20 @@ class RandomBrightness(ColourChange):
 
 
 class RandomContrast(ColourChange):
-    """(x - channel mean) * f + channel mean, with f uniform in lower..upper, clipped to 0..1."""
+    """Scale each channel about its mean by one random factor, and clip to 0..1.
+
+    Parameters
+    ----------
+    lower, upper
+        The range in which the factor is uniform. 1 changes nothing.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[90, 110]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomContrast(2, 2), seed=0).next_batch().tolist()
+    [[[80, 120]]]
+    """
 
     def __init__(self, lower: float, upper: float) -> None:
         self._lower = checks.real("lower", lower, 0, 1e6)
@@ -52,10 +74,23 @@ class RandomContrast(ColourChange):
 
 
 class ColorJitter(ColourChange):
-    """Change brightness, contrast, saturation and hue, in a random order, as torchvision's.
+    """Change brightness, contrast, saturation and hue at random, in a random order.
 
-    The first three are ranges of a factor, or one number x for 1-x..1+x. `hue` is a range of parts
-    of a turn within -0.5..0.5, or x for -x..x. None leaves one alone.
+    It matches torchvision's `ColorJitter`. A property whose argument is None is left alone.
+
+    Parameters
+    ----------
+    brightness, contrast, saturation
+        The range of a factor, or one number x for the range from 1 - x to 1 + x.
+    hue
+        The range of a shift, as a fraction of the colour circle within -0.5..0.5, or x for -x..x.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.full((1, 1, 1, 3), 100, np.uint8)).batch(4)
+    >>> batches.augment(fs.image.ColorJitter(brightness=(2, 2)), seed=0).next_batch().tolist()
+    [[[[200, 200, 200]]]]
     """
 
     def __init__(
@@ -78,7 +113,13 @@ class ColorJitter(ColourChange):
 
 
 class RandomGrayscale(ColourChange):
-    """With probability `p`, give every colour channel the pixel's grey, as torchvision's."""
+    """Turn an image grey with probability `p`, keeping its channels, as torchvision's does.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[[255, 0, 0]]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomGrayscale(p=1), seed=0).next_batch().tolist()
+    [[[[76, 76, 76]]]]
+    """
 
     def __init__(self, p: float = 0.1) -> None:
         self._p, self._text = checks.real("p", p, 0, 1), arguments.text(RandomGrayscale, p=p)
@@ -89,9 +130,22 @@ class RandomGrayscale(ColourChange):
 
 
 class RandomSolarize(ColourChange):
-    """With probability `p`, invert the values from `threshold` up, as torchvision's.
+    """Invert the bright values of some images, as torchvision's `RandomSolarize` does.
 
-    `threshold` is in the input's units: 128 for uint8, 0.5 for floats.
+    Parameters
+    ----------
+    threshold
+        Values from this one up are inverted. It is in the input's units: the middle is 128 for
+        uint8, and 0.5 for floats.
+    p
+        The probability that an image is changed.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[100, 200]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomSolarize(128, p=1), seed=0).next_batch().tolist()
+    [[[100, 55]]]
     """
 
     def __init__(self, threshold: float, p: float = 0.5) -> None:
@@ -110,7 +164,22 @@ class RandomSolarize(ColourChange):
 
 
 class Normalize(Op):
-    """(x - mean) / std for each channel, as torchvision's `ToTensor` and then `Normalize`."""
+    """Compute (x - mean) / std, as torchvision's `ToTensor` followed by `Normalize` does.
+
+    Integer pixels are scaled to 0..1 first, and the result is float32 by default.
+
+    Parameters
+    ----------
+    mean, std
+        One number, or one for each channel. For integer images they are on the scale of 0..1.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[0, 255]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.Normalize(mean=0.5, std=0.5)).next_batch().round(3).tolist()
+    [[[-1.0, 1.0]]]
+    """
 
     _normalises = True
 
@@ -134,7 +203,15 @@ class Normalize(Op):
 
 
 class Standardize(Op):
-    """Give each image mean 0 and deviation 1, as `tf.image.per_image_standardization` does."""
+    """Give each image a mean of 0 and a standard deviation of 1.
+
+    It is `tf.image.per_image_standardization` of the image in its input's units.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[10, 30]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.Standardize()).next_batch().round(3).tolist()
+    [[[-1.0, 1.0]]]
+    """
 
     _normalises = True
 

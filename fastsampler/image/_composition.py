@@ -66,7 +66,16 @@ class InSequence(Op):
 
 
 class RandomOrder(Op):
-    """All of `ops`, in an order drawn for each image."""
+    """Apply all of `ops`, in an order that is drawn for each image.
+
+    The order matters even for brightness and contrast, because both clip.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 8, 8, 3), np.uint8)).batch(4)
+    >>> op = fs.image.RandomOrder(fs.image.RandomBrightness(0.2), fs.image.RandomContrast(0.5, 2))
+    >>> batches.augment(op, seed=0).next_batch().shape
+    (4, 8, 8, 3)
+    """
 
     _random = True
 
@@ -93,7 +102,23 @@ class RandomOrder(Op):
 
 
 class RandomChoice(Op):
-    """One branch for each image. A branch is an op or a list of ops, possibly empty."""
+    """Apply one of several alternatives, drawn for each image.
+
+    Parameters
+    ----------
+    *branches
+        The alternatives. Each is an op or a list of ops, and an empty list changes nothing.
+    weights
+        How likely each is. By default they are equally likely.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 8, 8, 3), np.uint8)).batch(4)
+    >>> op = fs.image.RandomChoice(fs.image.Cutout(4), fs.image.GaussianBlur(3), weights=[3, 1])
+    >>> batches.augment(op, seed=0).next_batch().shape
+    (4, 8, 8, 3)
+    """
 
     _random = True
 
@@ -114,7 +139,23 @@ class RandomChoice(Op):
 
 
 class RandomApply(RandomChoice):
-    """With probability `p`, an op or a list of ops, as torchvision's."""
+    """Apply some ops to only some of the images, as torchvision's `RandomApply` does.
+
+    Parameters
+    ----------
+    transforms
+        An op, or a list of ops that are applied together.
+    p
+        The probability that an image gets them.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 8, 8, 3), np.uint8)).batch(4)
+    >>> op = fs.image.RandomApply(fs.image.ColorJitter(0.4, 0.4), p=0.8)
+    >>> batches.augment(op, seed=0).next_batch().shape
+    (4, 8, 8, 3)
+    """
 
     def __init__(self, transforms: Op | Sequence[Op], p: float = 0.5) -> None:
         self._inner = as_branch("transforms", transforms), as_branch("transforms", [])

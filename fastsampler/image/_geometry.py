@@ -25,7 +25,15 @@ class _Crop(Op):
 
 
 class CenterCrop(_Crop):
-    """The middle `size` pixels, an int or (height, width), as in torchvision."""
+    """Cut out the middle of each image. `size` is an integer, or (height, width).
+
+    Unlike torchvision's it never pads, so a smaller image is an error.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 32, 32, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.CenterCrop((16, 24))).next_batch().shape
+    (4, 16, 24, 3)
+    """
 
     def _compile(self, canvas: Canvas) -> Instruction:
         canvas = self._cropped(canvas, canvas.height, canvas.width)
@@ -33,11 +41,27 @@ class CenterCrop(_Crop):
 
 
 class RandomCrop(_Crop):
-    """A window of `size`, an int or (height, width), anywhere in the padded image.
+    """Pad each image, and cut out a window at a random position.
 
-    As in torchvision, `padding` is one number, (left and right, top and bottom), or (left, top,
-    right, bottom). `fill` is one level or one for each channel, in the input's units: 0..255 for
-    uint8. Masks have a fill of their own.
+    Parameters
+    ----------
+    size
+        That of the window: an integer, or (height, width).
+    padding
+        In pixels: one number, (left and right, top and bottom), or (left, top, right, bottom).
+    mode
+        What the padding holds: "constant" for `fill`, "edge" for the nearest pixel, or "reflect"
+        for a mirror image.
+    fill
+        One value, or one for each channel, in the input's units: 0..255 for uint8. After
+        `Normalize`, 0 is the mean colour. Masks get theirs from `augment(masks=...)`.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 32, 32, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomCrop(32, padding=4), seed=0).next_batch().shape
+    (4, 32, 32, 3)
     """
 
     _random = True
@@ -82,10 +106,24 @@ class RandomCrop(_Crop):
 
 
 class RandomFlip(Op):
-    """Flip with probability `p`.
+    """Mirror some of the images.
 
-    With `alternate`, a row's flip is drawn once and inverts on each pass over the data, so that
-    any two passes in a row show it both ways.
+    Parameters
+    ----------
+    p
+        The probability that an image is flipped.
+    axis
+        "horizontal" swaps left and right, and "vertical" swaps top and bottom.
+    alternate
+        If True, an image's flip is drawn once and then reversed on each pass over the data, so that
+        any two passes in a row show it both ways.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[1, 2, 3]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomFlip(p=1), seed=0).next_batch().tolist()
+    [[[3, 2, 1]]]
     """
 
     _random = True

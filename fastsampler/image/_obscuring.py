@@ -14,9 +14,15 @@ MAX_KERNEL_SIZE = 1023
 
 
 class Cutout(Op):
-    """Set a square of `size` to 0. Its centre is uniform, and it is clipped at the borders.
+    """Set a square of `size` pixels a side to 0 in each image.
 
-    Before `Normalize` the square is black; after it, the mean colour.
+    Its centre is anywhere in the image, so part of it may fall outside. Before `Normalize` the
+    square is black; after it, the mean colour.
+
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.ones((1, 3, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.Cutout(1), seed=0).next_batch().tolist()
+    [[[1, 1, 1], [1, 1, 1], [1, 1, 0]]]
     """
 
     _random = True
@@ -30,19 +36,28 @@ class Cutout(Op):
 
 
 class RandomErasing(Op):
-    """With probability `p`, cover a rectangle, as torchvision's.
+    """Cover a random rectangle in some images, as torchvision's `RandomErasing` does.
 
     Parameters
     ----------
+    p
+        The probability that an image is changed.
     scale
-        The range of its share of the image's area.
+        The range of the rectangle's area, as a fraction of the image's.
     ratio
-        The range of its height over its width, drawn evenly in the logarithm.
+        The range of its height over its width, drawn uniformly in the logarithm.
     value
-        One level or one for each channel, in the input's units, or in normalised ones after
-        `Normalize`. "random" is normal noise, for float or normalised images.
+        What covers it: one value or one for each channel, in the input's units, or in normalised
+        ones after `Normalize`. "random" is normal noise, for float or normalised images.
     inplace
-        Makes no difference: your own images are never written.
+        Accepted as in torchvision, and ignored: your own images are never written to.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.ones((1, 32, 32), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomErasing(p=1), seed=0).next_batch().min().item()
+    0
     """
 
     _random = True
@@ -80,9 +95,21 @@ class RandomErasing(Op):
 
 
 class GaussianBlur(Op):
-    """Blur with reflected borders, as torchvision's.
+    """Blur each image, with reflected borders, as torchvision's `GaussianBlur` does.
 
-    `kernel_size` is an odd integer, or (across, down). `sigma` is a number, or a range.
+    Parameters
+    ----------
+    kernel_size
+        An odd integer, or (width, height).
+    sigma
+        The standard deviation in pixels, or a range from which one is drawn for each image.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[0, 0, 100, 0, 0]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.GaussianBlur((3, 1), sigma=1)).next_batch().tolist()
+    [[[0, 27, 45, 27, 0]]]
     """
 
     def __init__(self, kernel_size: Size, sigma: float | Sequence[float] = (0.1, 2.0)) -> None:

@@ -33,7 +33,15 @@ class Instruction(NamedTuple):
 
 
 class Op:
-    """One step of `Sampler.augment`. Ops are descriptions, and may be shared."""
+    """The base class of the image operations that `Sampler.augment` takes.
+
+    An op only describes work that native code does, so one op may serve many pipelines, and you
+    cannot write one in Python. For a transform of your own, use `Sampler.map_rows`.
+
+    >>> import fastsampler as fs
+    >>> isinstance(fs.image.RandomFlip(), fs.image.Op)
+    True
+    """
 
     _random = False
     _normalises = False

@@ -31,10 +31,30 @@ class _Policy(Warping, ColourChange):
 
 
 class RandAugment(_Policy):
-    """`num_ops` of fourteen changes of shape and colour, all at one strength, as torchvision's.
+    """Apply a few random changes of shape and colour, as torchvision's `RandAugment` does.
 
-    The strength is `magnitude`, of 0..num_magnitude_bins-1. `interpolation` and `fill` are as for
-    `RandomAffine`. Masks follow its shears, moves and rotations.
+    They are drawn from fourteen for each image. Masks follow the shears, shifts and rotations.
+
+    Parameters
+    ----------
+    num_ops
+        How many changes each image gets.
+    magnitude
+        Their strength, from 0 to `num_magnitude_bins` - 1.
+    num_magnitude_bins
+        How many strengths there are.
+    interpolation
+        "nearest" or "bilinear".
+    fill
+        For the parts of the frame that are uncovered: one value or one for each channel, in the
+        input's units. By default black.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 32, 32, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandAugment(2, magnitude=9), seed=0).next_batch().shape
+    (4, 32, 32, 3)
     """
 
     _strongest: ClassVar = {
@@ -68,10 +88,27 @@ class RandAugment(_Policy):
 
 
 class TrivialAugmentWide(_Policy):
-    """One of fourteen changes of shape and colour, at a strength drawn too, as torchvision's.
+    """Apply one random change at a random strength, as torchvision's `TrivialAugmentWide` does.
 
-    `interpolation` and `fill` are as for `RandomAffine`. Masks follow its shears, moves and
-    rotations.
+    It is drawn from fourteen changes of shape and colour for each image. Masks follow the shears,
+    shifts and rotations.
+
+    Parameters
+    ----------
+    num_magnitude_bins
+        How many strengths there are to draw from.
+    interpolation
+        "nearest" or "bilinear".
+    fill
+        For the parts of the frame that are uncovered: one value or one for each channel, in the
+        input's units. By default black.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 32, 32, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.TrivialAugmentWide(), seed=0).next_batch().shape
+    (4, 32, 32, 3)
     """
 
     _strongest: ClassVar = {

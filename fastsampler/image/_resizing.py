@@ -19,16 +19,25 @@ class _Resizing(Op):
 
 
 class Resize(_Resizing):
-    """Resize with antialiasing, as torchvision's.
+    """Resize each image, with antialiasing, as torchvision's `Resize` does.
 
     Parameters
     ----------
     size
-        (height, width); or one integer, for the shorter side, keeping the aspect ratio.
+        (height, width); or one integer for the shorter side, which keeps the aspect ratio.
     interpolation
         "bilinear", "bicubic", or "nearest", which is torchvision's "nearest-exact".
     max_size
-        The most that the longer side may be, with one integer or None as `size`.
+        The most that the longer side may be. `size` must then be one integer, or None.
+    antialias
+        Accepted as in torchvision, and must be True.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 30, 60, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.Resize(10)).next_batch().shape
+    (4, 10, 20, 3)
     """
 
     def __init__(
@@ -70,18 +79,27 @@ class Resize(_Resizing):
 
 
 class RandomResizedCrop(_Resizing):
-    """A random part of the image, resized with antialiasing, as torchvision's.
+    """Cut out a random part of each image and resize it, as torchvision's op of this name does.
 
     Parameters
     ----------
     size
-        Of the result: an integer, or (height, width).
+        That of the result: an integer, or (height, width).
     scale
-        The range of the part's share of the image's area.
+        The range of the part's area, as a fraction of the image's.
     ratio
-        The range of its width over its height, drawn evenly in the logarithm.
+        The range of its width over its height, drawn uniformly in the logarithm.
     interpolation
         "bilinear", "bicubic", or "nearest", which is torchvision's "nearest-exact".
+    antialias
+        Accepted as in torchvision, and must be True.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 30, 60, 3), np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomResizedCrop(24), seed=0).next_batch().shape
+    (4, 24, 24, 3)
     """
 
     _random = True

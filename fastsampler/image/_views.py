@@ -14,13 +14,15 @@ MAX_VIEWS = 256
 
 
 class Views(Op):
-    """Make the field a tuple with one view of the image for each branch: an op, or a list of ops.
+    """Make several differently augmented copies of each image, as contrastive learning needs.
 
-    Each branch may end at its own size. The ops before are shared by all views. Those after, in a
-    later `augment` too, run on each view with its own draws. Each mask becomes a tuple as well.
+    The field becomes a tuple with one view for each of `branches`. A branch is an op or a list of
+    ops, and may end at its own size. Ops that come before `Views` are shared by all views. Those
+    after it, in a later `augment` too, run on each view with separate draws. Each mask becomes a
+    tuple as well.
 
     >>> import numpy as np, fastsampler as fs
-    >>> views = Views(fs.image.RandomCrop(24), [fs.image.Resize(8), fs.image.RandomFlip()])
+    >>> views = fs.image.Views(fs.image.RandomCrop(24), [fs.image.Resize(8), fs.image.RandomFlip()])
     >>> batches = fs.Dataset(np.zeros((4, 32, 32), np.uint8)).batch(4).augment(views, seed=0)
     >>> [view.shape for view in batches.next_batch()]
     [(4, 24, 24), (4, 8, 8)]

@@ -35,25 +35,34 @@ class Warping(Op):
 
 
 class RandomAffine(Warping):
-    """Rotate, move, scale and shear at random, as torchvision's.
+    """Rotate, shift, scale and shear each image at random, as torchvision's `RandomAffine` does.
 
     Parameters
     ----------
     degrees
         The range of the clockwise rotation, or d for -d..d.
     translate
-        The most that it moves each way, as shares of the width and of the height.
+        The largest shift each way, as fractions of the width and of the height.
     scale
-        The range of the scale.
+        The range of the scale factor.
     shear
-        In degrees: s for -s..s along x, a range along x, or ranges along x and along y.
+        In degrees: s for -s..s along x, two numbers for a range along x, or four for ranges along x
+        and along y.
     interpolation
         "nearest" or "bilinear".
     fill
-        For what is uncovered: one level or one for each channel, in the input's units, or in
-        normalised ones after `Normalize`.
+        For the parts of the frame that are uncovered: one value or one for each channel, in the
+        input's units, or in normalised ones after `Normalize`.
     center
-        (x, y) from the top left corner; by default the middle.
+        The point to turn about, as (x, y) from the top left corner. By default the middle.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.zeros((4, 32, 32, 3), np.uint8)).batch(4)
+    >>> op = fs.image.RandomAffine(15, translate=(0.1, 0.1), scale=(0.9, 1.1))
+    >>> batches.augment(op, seed=0).next_batch().shape
+    (4, 32, 32, 3)
     """
 
     _sense = 1  # clockwise
@@ -99,9 +108,28 @@ class RandomAffine(Warping):
 
 
 class RandomRotation(RandomAffine):
-    """Rotate anticlockwise by an angle in the range `degrees`, or in -degrees..degrees.
+    """Rotate each image by a random angle, as torchvision's `RandomRotation` does.
 
-    It is torchvision's, with no `expand`. The other arguments are those of `RandomAffine`.
+    The frame keeps its size: there is no `expand`.
+
+    Parameters
+    ----------
+    degrees
+        The range of the anticlockwise rotation, or d for -d..d.
+    interpolation
+        "nearest" or "bilinear".
+    center
+        The point to turn about, as (x, y) from the top left corner. By default the middle.
+    fill
+        For the parts of the frame that are uncovered: one value or one for each channel, in the
+        input's units, or in normalised ones after `Normalize`.
+
+    Examples
+    --------
+    >>> import numpy as np, fastsampler as fs
+    >>> batches = fs.Dataset(np.array([[[1, 2], [3, 4]]], np.uint8)).batch(4)
+    >>> batches.augment(fs.image.RandomRotation((90, 90)), seed=0).next_batch().tolist()
+    [[[2, 4], [1, 3]]]
     """
 
     _sense = -1
