@@ -1,10 +1,13 @@
-"""Each script in docs/recipes.md runs, and does what the page says of it."""
+"""Each script in docs/recipes.md does what the page says, as do docstrings that need frameworks."""
 
+import doctest
 import re
 from textwrap import dedent, indent
 
 import pytest
 from launching import ROOT, run
+
+import fastsampler as fs
 
 PAGE = (ROOT / "docs" / "recipes.md").read_text(encoding="utf-8")
 RECIPES = [
@@ -16,6 +19,12 @@ RANKS = {"accelerate": 2}
 
 # Each runs at the end of its recipe, among that script's variables.
 CHECKS = {
+    "PyTorch": """
+        assert train.position == (10, 0) and (model.weight - 1).abs().max() < 0.1
+        import runpy
+        again = runpy.run_path(__file__)
+        assert "inputs" not in again and again["model"].weight.equal(model.weight)
+    """,
     "Your own torch Dataset": """
         one, two = (torch.cat([labels for _, labels in loader]) for _ in range(2))
         assert not one.equal(two) and one.sort()[0].equal(two.sort()[0]) and len(one) == 100
@@ -79,3 +88,11 @@ def test_recipe_does_what_the_page_says(title, script, tmp_path):
     whole = f"{script}\nif __name__ == '__main__':\n{check}"
     (tmp_path / "recipe.py").write_text(whole, encoding="utf-8")
     assert "checking" in run("recipe.py", folder=tmp_path, ranks=RANKS.get(title))
+
+
+@pytest.mark.parametrize("name", [name for name in dir(fs.Sampler) if name.startswith("to_")])
+def test_an_example_that_needs_a_framework_runs(name):
+    text = getattr(fs.Sampler, name).__doc__.replace("# doctest: +SKIP", "")
+    example = doctest.DocTestParser().get_doctest(text, {}, name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert (failed, bool(tried)) == (0, True)
