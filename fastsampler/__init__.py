@@ -27,7 +27,7 @@ from fastsampler.dataset import Dataset
 from fastsampler.sampler import Sampler
 from fastsampler.stream import Stream
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Not `zip`, or `import *` would hide the builtin.
 __all__ = [
