@@ -6,6 +6,7 @@ trap 'rm -rf "$work"' EXIT
 mkdir "$work/source"
 git -C "$repo" ls-files -z | tar -C "$repo" --null -T - -c | tar -C "$work/source" -x
 cd "$work"
+cp source/.python-version .
 
 # new_env NAME PYTHON REQUIREMENT...
 new_env() {

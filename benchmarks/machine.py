@@ -7,7 +7,7 @@ from pathlib import Path
 
 import fastsampler as fs
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 
 def describe() -> dict[str, str | int]:

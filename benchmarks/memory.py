@@ -27,7 +27,7 @@ def peak_megabytes(work: Callable[[], object]) -> float | None:
         with contextlib.suppress(AttributeError):
             ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text("5")  # resets the high-water mark
-    except (OSError, TypeError):
+    except OSError, TypeError:
         return None
     before = _private_megabytes("VmRSS")
     work()

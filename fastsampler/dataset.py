@@ -365,12 +365,12 @@ class Dataset(BaseDataset):
         seed
             The same seed always gives the same parts.
         stratify
-            A label or a one-hot row for each row, or the name of a field that holds them. Each
-            class is then divided in proportion. A class with at least as many rows as there are
-            parts appears in every part that has room for all such classes.
+            A label or a one-hot row for each row, or the key or position of a field that holds
+            them. Each class is then divided in proportion. A class with at least as many rows as
+            there are parts appears in every part that has room for all such classes.
         groups
-            Instead of `stratify`: a label for each row, such as its patient, or the name of a
-            field. No group is then in two parts, and no part is empty. Sizes are met to within the
+            Instead of `stratify`: a label for each row, such as its patient, or a field of
+            them. No group is then in two parts, and no part is empty. Sizes are met to within the
             largest group, unless that would leave a part empty.
 
         Examples
@@ -414,7 +414,7 @@ class Dataset(BaseDataset):
         stride
             How many rows apart the windows start.
         groups
-            A label for each row, such as its sensor, or the name of a field. A window then lies
+            A label for each row, such as its sensor, or a field of them. A window then lies
             within one run of neighbouring rows with the same label. The stride starts over with
             each run, and a run shorter than `length` gives no window.
 
@@ -667,7 +667,7 @@ class Dataset(BaseDataset):
         return self._of(*packing.shuffled_pack(table, order), text)
 
     def _labels(self, given: Any) -> Any:
-        return self.column(given) if isinstance(given, str) else given
+        return self.column(given) if type(given) is int or isinstance(given, str) else given
 
     def _warn_if_chunked(self, action: str, span: int | None = None) -> None:
         if store := buffering.slow_to_scatter(self._table.sources, span):

@@ -79,7 +79,7 @@ class Sampler(FrameworkSampler):
             view = self._last_view = Epoch(self._compiled, number, view)
         return view
 
-    def steps_per_epoch(self, steps: int) -> "Sampler":
+    def steps_per_epoch(self, steps: int) -> Sampler:
         """Make every epoch `steps` batches long. Each goes on in the data where the last stopped.
 
         It also gives a `len` to a sampler that is endless or reads a Stream.
@@ -92,7 +92,7 @@ class Sampler(FrameworkSampler):
         steps = checks.integer("steps", steps, 1)
         return self._regrouped(Epochs(steps=steps), f"steps_per_epoch({steps})")
 
-    def repeat(self, count: int | None = None) -> "Sampler":
+    def repeat(self, count: int | None = None) -> Sampler:
         """Join `count` epochs into one loop. The batches themselves stay the same.
 
         With no `count`, the loop is endless: epoch k runs through all the epochs from k on.
@@ -105,7 +105,7 @@ class Sampler(FrameworkSampler):
             return self
         return self._regrouped(Epochs(repeats=count), f"repeat({count or ''})")
 
-    def distribute(self, rank: int | None = None, world_size: int | None = None) -> "Sampler":
+    def distribute(self, rank: int | None = None, world_size: int | None = None) -> Sampler:
         """Give this process only its own slice of every batch, for distributed training.
 
         The size given to `batch` is that of the global batch, so do not divide it. All processes
@@ -138,7 +138,7 @@ class Sampler(FrameworkSampler):
         pipeline.batcher.check_shares(pipeline.order, given[1])
         return self._anew(pipeline._replace(ranks=given, process=os.getpid()), f"distribute{given}")
 
-    def map(self, fn: Callable[..., Any]) -> "Sampler":
+    def map(self, fn: Callable[..., Any]) -> Sampler:
         """Replace each batch with `fn(batch)`. The fields of a tuple become separate arguments.
 
         With `distribute`, `fn` sees only this process's slice. Before `prefetch` it runs on several
@@ -150,7 +150,7 @@ class Sampler(FrameworkSampler):
         """
         return self._anew(self._with(Map(fn)), f"map({checks.name_of(fn)})")
 
-    def random_map(self, fn: Callable[..., Any], *, seed: int) -> "Sampler":
+    def random_map(self, fn: Callable[..., Any], *, seed: int) -> Sampler:
         """Replace each batch with a random function of it, in a way that resumes exactly.
 
         The draws depend on the seed, the epoch, the step and the process's rank. For draws that do
@@ -177,7 +177,7 @@ class Sampler(FrameworkSampler):
 
     def map_rows(
         self, fn: Callable[..., Any], *, seed: int | None = None, ragged: Sequence[Any] = ()
-    ) -> "Sampler":
+    ) -> Sampler:
         """Call a function on each row of a batch, and stack the results into a new batch.
 
         Parameters
@@ -213,7 +213,7 @@ class Sampler(FrameworkSampler):
         side: Literal["right", "left"] = "right",
         dtype: Any = None,
         mask: bool = True,
-    ) -> "Sampler":
+    ) -> Sampler:
         """Pad sequences of different lengths into arrays, and add a mask of the real values.
 
         Each ragged field becomes as wide as its longest row in the batch. With `distribute`, that
@@ -274,7 +274,7 @@ class Sampler(FrameworkSampler):
         dtype: DTypeLike | None = None,
         field: Any = 0,
         masks: Sequence[Any] | Mapping[Any, float] = (),
-    ) -> "Sampler":
+    ) -> Sampler:
         """Crop, flip, recolour or normalise the images of each batch, in native code.
 
         uint8 pixels are read as x / 255, uint16 as x / 65535, and floats as they are. Every image
@@ -335,7 +335,7 @@ class Sampler(FrameworkSampler):
         field: Any = 0,
         labels: Any = 1,
         layout: Literal["HWC", "CHW"] | None = None,
-    ) -> "Sampler":
+    ) -> Sampler:
         """Apply mixup or CutMix to pairs of float rows, and turn labels into float32 soft targets.
 
         Neighbours in a batch are paired, so shuffle first. A target's weights are the true
@@ -384,7 +384,7 @@ class Sampler(FrameworkSampler):
         )
         return self._anew(self._with(transform), f"mixup({arguments})")
 
-    def prefetch(self, depth: int | None = None, *, threads: int | None = None) -> "Sampler":
+    def prefetch(self, depth: int | None = None, *, threads: int | None = None) -> Sampler:
         """Prepare batches on background threads while the loop trains.
 
         It covers everything written before it. The batches, their order, errors and saved states
@@ -412,7 +412,7 @@ class Sampler(FrameworkSampler):
         text = f"{self}.prefetch({checks.arguments_text(depth, threads=threads)})"
         return Sampler(self._pipeline._replace(prefetch=prefetch), text, self._tracker)
 
-    def to_torch(self, device: Any = None) -> "Sampler":
+    def to_torch(self, device: Any = None) -> Sampler:
         """Give batches as torch tensors, on `device` if one is named.
 
         On the CPU nothing is copied. For a CUDA device the data goes through pinned memory, and
@@ -508,14 +508,14 @@ class Sampler(FrameworkSampler):
         pipeline.specs()  # what the transform cannot take is refused now, if that can be told
         return pipeline
 
-    def _regrouped(self, epochs: Epochs, call: str) -> "Sampler":
+    def _regrouped(self, epochs: Epochs, call: str) -> Sampler:
         if self._compiled.endless and epochs.steps is None:
             return self._anew(self._pipeline, call)
         if self._compiled.steps == 0 and epochs.repeats is None:
             raise ValueError(f"{call} needs at least 1 batch an epoch, got 0 rows in {self}")
         return self._anew(self._pipeline._replace(epochs=(*self._pipeline.epochs, epochs)), call)
 
-    def _anew(self, pipeline: Pipeline, call: str) -> "Sampler":
+    def _anew(self, pipeline: Pipeline, call: str) -> Sampler:
         if self._tracker.placed:
             raise ValueError(
                 f".{call} makes a new pipeline at (0, 0), losing the position that was set. "

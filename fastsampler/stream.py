@@ -1,5 +1,6 @@
 """Rows that can only be read forward."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from typing import Any, NoReturn, Self
@@ -14,6 +15,7 @@ from fastsampler._orders.streams import MAX_ROWS_AHEAD, Filtered, Sharded, Yield
 from fastsampler._sources.blocks import Schema
 from fastsampler.dataset import Dataset
 
+MAX_SHARDS = 1 << 24
 ROWS_SAVED_AT_ONCE = 128  # since ragged ones may be photographs
 
 
@@ -108,8 +110,8 @@ class Stream(BaseDataset):
         """
         if isinstance(shards, str | bytes | Set) or not np.iterable(shards):
             raise TypeError(checks.refusal("shards", "a list, which has a fixed order", shards))
-        if not (listed := tuple(shards)):
-            raise ValueError(checks.refusal("shards", "a list of at least one", shards))
+        if not 0 < len(listed := tuple(itertools.islice(shards, MAX_SHARDS + 1))) <= MAX_SHARDS:
+            raise ValueError(checks.refusal("shards", "a list of 1..2**24 shards", shards))
         seed, fields = None if seed is None else checks.seed(seed), checks.fields("ragged", ragged)
         order = Sharded(listed, checks.function("read", read), seed, fields)
         options = checks.arguments_text(checks.name_of(read), seed=seed, ragged=ragged or None)

@@ -4,6 +4,7 @@ import io
 import threading
 
 import numpy as np
+import pytest
 
 
 class ChunkedStore:
@@ -32,7 +33,7 @@ def in_zarr(array, folder, chunk_rows):
 
 
 def in_h5py(array, folder, chunk_rows):
-    import h5py
+    h5py = pytest.importorskip("h5py")
 
     with h5py.File(folder / "rows.h5", "w") as file:
         chunks = chunk_rows, *array.shape[1:]

@@ -149,9 +149,9 @@ def test_archive_given_as_root_is_never_replaced(server, tmp_path):
 
 def test_only_downloads_and_the_cache_need_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pooch", None)
-    with pytest.raises(ImportError, match=r"download=True needs pooch.*fastsampler\[download\]"):
+    with pytest.raises(ImportError, match=r"download=True needs pooch. Run pip install pooch"):
         datasets.mnist(tmp_path, download=True)
-    with pytest.raises(ImportError, match=r"root=None.*fastsampler\[download\]"):
+    with pytest.raises(ImportError, match=r"root=None.*pip install pooch"):
         datasets.mnist()
     write(tmp_path, PUBLISHED["mnist"])
     assert_splits_equal(datasets.mnist(tmp_path, download=True), SPLITS["mnist"])

@@ -77,3 +77,11 @@ def test_the_parts_of_a_split_by_groups_take_windows():
     parts = rows.split([0.5, 0.5], seed=0, groups="sensor")
     starts = [flat([part.windows(4, groups="sensor").column("t")[:, 0]]) for part in parts]
     assert sorted(itertools.chain(*starts)) == [t for t in range(40) if t % 5 < 2]
+
+
+@pytest.mark.parametrize("argument", ["stratify", "groups"])
+def test_a_field_of_labels_may_be_given_by_its_position(argument):
+    labels = np.arange(40) % 8
+    rows = fs.Dataset(np.arange(40), labels)
+    by_position, by_values = (rows.split([20, 20], seed=0, **{argument: x}) for x in (1, labels))
+    assert by_position[0].column(0).tolist() == by_values[0].column(0).tolist()

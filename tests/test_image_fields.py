@@ -142,11 +142,16 @@ def test_sizes_may_differ_on_the_way_to_one():
     ("data", "ops", "masks", "message"),
     [
         (PHOTOS, [Resize(8)], (), "must end at one size"),
-        (PHOTOS, [CenterCrop(50)], (), "Put a Resize first"),
+        (PHOTOS, [CenterCrop(50)], (), r"one of \d+ x \d+\. Put a Resize first"),
         (PHOTOS, [RandomCrop(9, 30, "reflect")], (), "Put a Resize first"),
         (PHOTOS, [GaussianBlur(99), CenterCrop(5)], (), "Put a Resize first"),
         ([*PHOTOS, PHOTOS[0][:0]], [Resize((8, 8))], (), "must have pixels"),
-        ([np.ones((1, 9999)), np.ones((2, 2))], [Resize(2**20), CenterCrop(1)], (), "the limits"),
+        (
+            [np.ones((1, 9999)), np.ones((2, 2))],
+            [Resize(2**20), CenterCrop(1)],
+            (),
+            "limits.*1 x 9999",
+        ),
         ([PHOTOS[0], PHOTOS[1][..., :1]], [Resize((8, 8))], (), "one number of channels"),
         (
             (PHOTOS, PHOTOS[::-1]),
@@ -162,3 +167,10 @@ def test_what_cannot_be_done_is_named(data, ops, masks, message):
     for sampler in fs.Dataset(data).batch(99), fs.Dataset(data).batch(99).map(unchanged):
         with pytest.raises(ValueError, match=message):
             sampler.augment(*ops, seed=0, masks=masks).next_batch()
+
+
+def test_an_image_that_fails_on_a_thread_of_a_zip_is_told_by_its_size():
+    photos = [np.ones((300, 200 + at % 2, 3), np.uint8) for at in range(400)] + [PHOTOS[0][:7, :5]]
+    batches = fs.Dataset(photos).batch(4).augment(CenterCrop(200))
+    with pytest.raises(ValueError, match="got one of 7 x 5"):
+        list(fs.zip([batches]).prefetch(threads=2))

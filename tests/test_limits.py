@@ -1,5 +1,7 @@
 """The limits that docs/api.md lists; then memory and interruption, each in a process of its own."""
 
+import itertools
+
 import numpy as np
 import pytest
 from helpers import linux_only, measures_memory, run_script
@@ -197,3 +199,14 @@ def test_ctrl_c_interrupts_any_long_call():
         print("done")
     """
     assert run_script(script) == "done"
+
+
+def test_endless_shards_are_refused():
+    with pytest.raises(ValueError, match=r"shards must be a list of 1\.\.2\*\*24"):
+        fs.Stream.from_shards(itertools.repeat("shard"), list)
+
+
+def test_padding_beyond_memory_names_the_width():
+    sampler = fs.Dataset([[1], [2, 3]]).batch(2).pad_sequences(0, length=2**55)
+    with pytest.raises(MemoryError, match=f"2 rows padded to {2**55:,} values"):
+        sampler.next_batch()

@@ -3,7 +3,6 @@ import datetime
 import multiprocessing
 import pickle
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -109,7 +108,7 @@ def stored(request, tmp_path):
     if request.param == "zarr":
         yield zarr.array(X, chunks=(4, 6))
     else:
-        with h5py.File(tmp_path / "x.h5", "w") as file:
+        with pytest.importorskip("h5py").File(tmp_path / "x.h5", "w") as file:
             yield file.create_dataset("x", data=X.astype(">f4"))
 
 
@@ -123,7 +122,7 @@ def test_stored_arrays_take_unsorted_and_repeated_rows(stored):
 
 def test_sparse_picks_from_a_stored_array_agree_with_dense_ones(tmp_path):
     values = np.arange(2 * 10**5).reshape(-1, 1000)
-    with h5py.File(tmp_path / "x.h5", "w") as file:
+    with pytest.importorskip("h5py").File(tmp_path / "x.h5", "w") as file:
         stored = file.create_dataset("x", data=values)
         sampler = fs.Dataset(stored)[[150, 3, 150, 90]].batch(4)
         assert_same(sampler.next_batch(), values[[150, 3, 150, 90]])

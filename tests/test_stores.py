@@ -157,7 +157,7 @@ def test_a_store_that_is_being_read_survives_a_new_process(kind, method, tmp_pat
 
 
 def test_an_h5py_file_in_memory_says_why_it_cannot_be_sent():
-    import h5py
+    h5py = pytest.importorskip("h5py")
 
     with h5py.File("unwritten", "w", driver="core", backing_store=False) as file:
         rows = fs.Dataset(file.create_dataset("x", data=X))

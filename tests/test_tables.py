@@ -289,7 +289,7 @@ def test_a_missing_extra_names_the_install_command(tmp_path):
     print(len(fs.Dataset.range(3).save(sys.argv[1])))
     """
     *errors, saved = run_script(script, tmp_path).splitlines()
-    assert [e.split("Run ")[1].split(",")[0] for e in errors] == [
+    assert [e.split("Run ")[1].rstrip(".") for e in errors] == [
         *["pip install pyarrow"] * 2,
         "pip install pillow",
     ]

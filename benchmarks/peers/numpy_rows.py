@@ -70,7 +70,7 @@ def _unrolled(arrays: Sequence[np.ndarray], calls: list[str], size: int, order: 
         "def epoch(order):\n"
         "    for start in range(0, len(order), size):\n"
         "        rows = order[start : start + size]\n"
-        f"        yield {', '.join(map(str.format, calls, fields))}",
+        f"        yield {', '.join(map(str.format, calls, fields, strict=False))}",
         scope,
     )
     # Taken out of its own globals, so that no cycle keeps the arrays alive.

@@ -35,7 +35,7 @@ def loops(*steps: Step, views: int = 1, padding: int = 0, files: bool = False) -
 
         def view(images: list[np.ndarray]) -> np.ndarray:
             for step in steps:
-                images = list(map(step, images, rng.random((len(images), 5)).tolist()))
+                images = list(map(step, images, rng.random((len(images), 5)).tolist(), strict=True))
             return convert(images)
 
         def batch(rows: np.ndarray) -> tuple[np.ndarray, ...]:

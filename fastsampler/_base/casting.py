@@ -65,7 +65,7 @@ def in_one_dtype(arrays: Sequence[Array]) -> list[Array] | None:
         return list(arrays)
     try:
         common = np.result_type(*dtypes)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
     candidates = [common]
     if common.kind == "f" and all(dtype.kind in "biu" for dtype in dtypes):

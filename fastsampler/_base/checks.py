@@ -5,7 +5,7 @@ import operator
 import reprlib
 from collections.abc import Callable, Collection
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from fastsampler._base.conversion import as_array
 
 MAX_ROWS = 2**62
-
-T = TypeVar("T")
 
 
 def refusal(name: str, allowed: str, given: object) -> str:
@@ -59,7 +57,7 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def one_of(name: str, value: T, options: Collection[str]) -> T:
+def one_of[T](name: str, value: T, options: Collection[str]) -> T:
     if not isinstance(value, str) or value not in options:
         raise ValueError(refusal(name, f"one of {', '.join(map(repr, options))}", value))
     return value
@@ -82,7 +80,7 @@ def weights(value: Any, length: int, each: str) -> NDArray[np.float64]:
     allowed = f"{length} numbers, one for each {each}"
     try:
         array = as_array(value, "weights")
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(refusal("weights", allowed, value)) from None
     if array.dtype.kind not in "biuf":
         raise TypeError(refusal("weights", allowed, value))

@@ -46,6 +46,7 @@ cdef extern from "kernels.h" nogil:
         uint64_t epoch
         int64_t first_place, offset, real, width, first_paired, last_paired
         const int64_t* offsets
+        int64_t* culprit
 
     ctypedef struct fs_ragged:
         const char* values

@@ -22,7 +22,6 @@ _COLUMNS = (
     "pyarrow.ChunkedArray",
     "datasets.Column",
 )
-_EXTRAS = {"pyarrow": "tables", "pillow": "images"}
 _FRAMES = ("pandas.DataFrame", "polars.DataFrame", "pyarrow.Table", "pyarrow.RecordBatch")
 
 
@@ -42,10 +41,7 @@ def imported(module: str, package: str, purpose: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        extra = f', or pip install "fastsampler[{_EXTRAS[package]}]"' if package in _EXTRAS else ""
-        raise ImportError(
-            f"{purpose} needs {package}. Run pip install {package}{extra}."
-        ) from error
+        raise ImportError(f"{purpose} needs {package}. Run pip install {package}.") from error
 
 
 def is_column(value: object) -> bool:

@@ -61,10 +61,16 @@ cdef class Pool:
 
     cdef cnp.ndarray allocate_padded(self, Py_ssize_t count, Py_ssize_t width):
         """`count` sequences, each of `width` of this pool's rows."""
-        if width and count > self.max_rows // width:
-            raise too_large(self, <object>count * width)
         cdef Py_ssize_t[2] leading = [count, width]
-        return leased(self, count * width, leading, 2)
+        try:
+            if not width or count <= self.max_rows // width:
+                return leased(self, count * width, leading, 2)
+        except MemoryError:
+            pass
+        raise MemoryError(
+            f"{count:,} rows padded to {width:,} values do not fit in memory. "
+            "Use a smaller batch size, length or multiple."
+        )
 
 
 cdef inline cnp.ndarray leased(Pool pool, Py_ssize_t count, const Py_ssize_t* leading, int axes):

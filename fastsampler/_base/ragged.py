@@ -152,7 +152,7 @@ class Ragged:
         rows = (values[start:stop] for start, stop in itertools.pairwise(offsets.tolist()))
         if self._shapes is None:
             return rows
-        return map(np.reshape, rows, self._shapes.tolist())
+        return map(np.reshape, rows, self._shapes.tolist(), strict=True)
 
     def tolist(self) -> list[Any]:
         """The rows as Python lists.

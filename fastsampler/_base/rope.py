@@ -1,19 +1,17 @@
 """Sequences that are joined many times and read once."""
 
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class Rope(Generic[T]):
+class Rope[T]:
     """Tuples and other ropes, end to end. Joining copies nothing, so a fold takes linear time.
 
     >>> Rope([Rope([(1, 2), (3,)]), (4,)]).items()
     (1, 2, 3, 4)
     """
 
-    def __init__(self, parts: Iterable["Rope[T] | tuple[T, ...]"]) -> None:
+    def __init__(self, parts: Iterable[Rope[T] | tuple[T, ...]]) -> None:
         self._parts = tuple(parts)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -1,13 +1,13 @@
 """The type of a field."""
 
 import math
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Indices: TypeAlias = NDArray[np.int64]
+type Array = NDArray[Any]
+type Indices = NDArray[np.int64]
 
 GUESSED_ROW_BYTES = 1 << 14
 

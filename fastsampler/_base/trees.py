@@ -2,19 +2,16 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastsampler._base.tree_walk import flatten, map_leaves, unflatten
 
-Path: TypeAlias = tuple[Any, ...]  # the positions and keys that lead to a field
-
-T = TypeVar("T")
-U = TypeVar("U")
+type Path = tuple[Any, ...]  # the positions and keys that lead to a field
 
 
-class Tree(NamedTuple, Generic[T]):
+class Tree[T](NamedTuple):
     """One value for each field, such as its source or its spec, and how the fields are nested.
 
     >>> Tree.of({"x": (1, 2), "y": 3})
@@ -25,26 +22,26 @@ class Tree(NamedTuple, Generic[T]):
     leaves: tuple[T, ...]
 
     @staticmethod
-    def of(nested: object) -> "Tree[Any]":
+    def of(nested: object) -> Tree[Any]:
         return Tree(*flatten(nested))
 
     def nested(self) -> Any:
         return unflatten(self.structure, self.leaves)
 
-    def map(self, function: Callable[[T], U]) -> "Tree[U]":
+    def map[U](self, function: Callable[[T], U]) -> Tree[U]:
         return Tree(self.structure, tuple(map(function, self.leaves)))
 
-    def replaced(self, by_number: Mapping[int, T]) -> "Tree[T]":
+    def replaced(self, by_number: Mapping[int, T]) -> Tree[T]:
         leaves = (by_number.get(number, leaf) for number, leaf in enumerate(self.leaves))
         return Tree(self.structure, tuple(leaves))
 
-    def expanded(self, by_number: "Mapping[int, Tree[T]]") -> "Tree[T]":
+    def expanded(self, by_number: Mapping[int, Tree[T]]) -> Tree[T]:
         """With a tree in the place of each of some leaves."""
         trees = [by_number.get(at) or Tree(None, (leaf,)) for at, leaf in enumerate(self.leaves)]
         structure = unflatten(self.structure, [tree.structure for tree in trees])
         return Tree(structure, tuple([leaf for tree in trees for leaf in tree.leaves]))
 
-    def appended(self, name: str, leaf: T) -> "Tree[T]":
+    def appended(self, name: str, leaf: T) -> Tree[T]:
         """With one more field: last in a tuple, under `name` in a dict."""
         return Tree(with_field(self.structure, name, None), (*self.leaves, leaf))
 
@@ -78,7 +75,7 @@ class Tree(NamedTuple, Generic[T]):
             raise ValueError(f"{argument} must name one array in {self.sketch()}, got {field!r}")
         return paths.index(path)
 
-    def select(self, field: Any) -> "Tree[T]":
+    def select(self, field: Any) -> Tree[T]:
         node = self.nested()
         for key in self.find(field):
             node = node[key]

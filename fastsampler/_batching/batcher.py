@@ -1,7 +1,7 @@
 """The interface of a batcher, and the ways to regroup its steps into epochs."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from fastsampler._base import checks
 from fastsampler._base.trees import Path
@@ -12,7 +12,7 @@ from fastsampler._sources.blocks import Schema
 from fastsampler._sources.readers import Reader
 from fastsampler._sources.sequence_array import Padding
 
-Ranks: TypeAlias = tuple[int, int]  # rank, world size
+type Ranks = tuple[int, int]  # rank, world size
 
 
 class Extent(NamedTuple):
@@ -44,7 +44,7 @@ class Batcher(ABC):
         """A field, and the most tokens that a padded batch of it may have."""
         return None
 
-    def before_padding(self, padding: Padding) -> "Batcher":
+    def before_padding(self, padding: Padding) -> Batcher:
         """The batcher that allows for this padding of its batches."""
         return self
 

@@ -28,7 +28,7 @@ class Epoch(Sequence[Any]):
         # One epoch may go on where another stopped, which spares a mix or a Stream its replay.
         self._loops: Runner = Runner(compiled, PositionTracker()) if last is None else last._loops
 
-    def other(self, number: int) -> "Epoch":
+    def other(self, number: int) -> Epoch:
         return Epoch(self._compiled, number, self)
 
     def __repr__(self) -> str:

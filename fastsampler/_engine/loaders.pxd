@@ -16,4 +16,6 @@ cdef class Loader:
     cdef int pause(self) except -1
 
 
-cdef object is_finalizing
+cdef extern from "Python.h":
+    # At exit, the modules that Python code needs may be gone already, and its threads have stopped.
+    bint is_finalizing "Py_IsFinalizing" ()

@@ -9,11 +9,6 @@ from fastsampler._base.backend cimport forks
 from fastsampler._base.kernels cimport FS_OK
 from fastsampler._sources.plans cimport Job, raise_for, run_interruptibly, run_slice
 
-import sys
-
-# At exit, the modules that Python code needs may be gone already, and its threads have stopped.
-is_finalizing = sys.is_finalizing
-
 
 cdef extern from "Python.h" nogil:
     ctypedef void* PyThread_type_lock
@@ -283,7 +278,7 @@ cdef class NativePrefetcher(Loader):
         if self.waiting:
             self.finish(&(<Plan>self.waiting[0]).job)
             plan = self.waiting.pop(0)
-            raise_for(plan.job.status)
+            raise_for(plan.job.status, plan.job.culprit)
             self.gauge.note(plan.job.nanoseconds)
         else:
             plan = fetch_timed(self, epoch, step, self.gauge)

@@ -29,7 +29,7 @@ class Pipeline(NamedTuple):
     ranks: Ranks | Literal["look up"] | None = None  # None without `distribute`
     transforms: tuple[Transform, ...] = ()
     prefetch: Prefetch | None = None
-    members: "Tree[Pipeline] | None" = None  # of a zip
+    members: Tree[Pipeline] | None = None  # of a zip
 
     def sources(self) -> Sources:
         """Of the batches, before any transform."""
@@ -60,7 +60,7 @@ class Pipeline(NamedTuple):
         before = max([member.count_transforms(kind) for member in members], default=0)
         return before + sum(transform.kind == kind for transform in self.transforms)
 
-    def walk(self) -> list["Pipeline"]:
+    def walk(self) -> list[Pipeline]:
         """This pipeline and, for a zip, all inside it."""
         members = self.members.leaves if self.members else ()
         return [self, *(each for member in members for each in member.walk())]

@@ -14,8 +14,7 @@ USUAL_RANKS_ON_NODE = 8  # for launchers that give only the world size
 
 def usable_processors() -> int:
     """Those that it may run on, or fewer under a container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, int(min(count or 1, cgroup_quota())))
+    return max(1, int(min(os.process_cpu_count() or 1, cgroup_quota())))
 
 
 def processor_share() -> int:

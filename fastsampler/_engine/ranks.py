@@ -32,7 +32,7 @@ def group() -> Ranks | None:
     ):
         return torch_distributed.get_rank(), torch_distributed.get_world_size()
     jax: Any = sys.modules.get("jax")
-    if jax and hasattr(jax.distributed, "is_initialized") and jax.distributed.is_initialized():
+    if jax and jax.distributed.is_initialized():
         return jax.process_index(), jax.process_count()
     return None
 

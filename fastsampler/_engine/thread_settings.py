@@ -7,11 +7,11 @@ import contextlib
 import contextvars
 import sys
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Setting: TypeAlias = tuple[Any, ...]  # a context manager's class or function, and its arguments
+type Setting = tuple[Any, ...]  # a context manager's class or function, and its arguments
 
 
 class ThreadSettings:
@@ -25,7 +25,7 @@ class ThreadSettings:
         if jax := sys.modules.get("jax"):
             self.settings += _of_jax(jax)
 
-    def matches(self, other: "ThreadSettings") -> bool:
+    def matches(self, other: ThreadSettings) -> bool:
         """Context variables are left out: loggers and tracers change theirs at every step."""
         return self.settings == other.settings
 
@@ -51,11 +51,10 @@ def _of_torch(torch: Any) -> Iterator[Setting]:
     if torch.cuda.is_initialized():
         yield torch.cuda.device, torch.cuda.current_device()
         yield torch.cuda.stream, torch.cuda.current_stream()
-    if hasattr(torch, "get_autocast_dtype"):  # since 2.4, as is the rest
-        for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu")):
-            yield torch.autocast, kind, torch.get_autocast_dtype(kind)
-        if (device := torch.get_default_device()).type != "cpu":
-            yield torch.device, device
+    for kind in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps", "xpu")):
+        yield torch.autocast, kind, torch.get_autocast_dtype(kind)
+    if (device := torch.get_default_device()).type != "cpu":
+        yield torch.device, device
 
 
 def _of_jax(jax: Any) -> Iterator[Setting]:

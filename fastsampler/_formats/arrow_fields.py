@@ -187,7 +187,7 @@ class ArrowField:
     def _scalar(self, fill: Any, arrow_type: Any) -> Any:
         try:
             return pa.scalar(fill, arrow_type)
-        except (pa.ArrowException, TypeError, ValueError, OverflowError):
+        except pa.ArrowException, TypeError, ValueError, OverflowError:
             raise self._bad_fill(arrow_type) from None
 
     def _bad_fill(self, allowed: object) -> ValueError:

@@ -2,9 +2,9 @@
 
 import functools
 import json
-from typing import Any, TypeAlias
+from typing import Any
 
-Features: TypeAlias = dict[str, Any]
+type Features = dict[str, Any]
 
 _LISTS = ("List", "LargeList", "Sequence")
 

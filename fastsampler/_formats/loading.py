@@ -45,7 +45,7 @@ def load(folder: Path) -> Table:
 def _manifest(path: Path) -> dict[str, Any]:
     try:
         manifest = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise FileNotFoundError(
             f"folder must be one that save wrote, got {path.parent}, which has no {path.name}"
         ) from None

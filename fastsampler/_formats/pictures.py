@@ -67,13 +67,13 @@ class Pictures(Decoder):
     guessed: bool = False
 
     @classmethod
-    def checked(cls, mode: Any, max_side: Any) -> "Pictures":
+    def checked(cls, mode: Any, max_side: Any) -> Pictures:
         pillow()
         side = None if max_side is None else checks.integer("max_side", max_side, 1)
         return cls(checks.one_of("mode", mode, _CHANNELS), side)
 
     @classmethod
-    def like(cls, examples: Iterable[bytes], max_side: Any) -> "Pictures":
+    def like(cls, examples: Iterable[bytes], max_side: Any) -> Pictures:
         """Grey if all of `examples` are, and otherwise RGB."""
         colour, modes, known = cls.checked("RGB", max_side), set(), formats()
         for stored in examples:

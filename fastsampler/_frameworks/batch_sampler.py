@@ -34,7 +34,7 @@ class BatchSampler(FrameworkSampler):
     """
 
     _epoch_offset = 0  # from accelerate's count of its loops
-    _loop: Callable[[], "_Loop | None"] = staticmethod(lambda: None)
+    _loop: Callable[[], _Loop | None] = staticmethod(lambda: None)
 
     def __iter__(self) -> Iterator[list[int]]:
         return _Loop(self._runner.loop(), self)

@@ -20,7 +20,7 @@ class KerasDataset(keras.utils.PyDataset):  # type: ignore[misc]
 
     _running = False
 
-    def __init__(self, pipeline: Pipeline, tracker: PositionTracker, first: "Epoch") -> None:
+    def __init__(self, pipeline: Pipeline, tracker: PositionTracker, first: Epoch) -> None:
         super().__init__()
         self._pipeline, self._tracker, self._epoch, self._steps = (
             pipeline,

@@ -57,6 +57,7 @@ typedef struct {
     int64_t width;       /* to which ragged rows are padded */
     int64_t first_paired, last_paired; /* the rows of the global batch that mixup may pair */
     const int64_t *offsets; /* where ragged rows go, if they are not padded */
+    int64_t *culprit;       /* where a kernel that fails notes a bad label, or a height and width */
 } fs_batch;
 
 /* A NumPy type, by the letter of its kind and its size. */

@@ -1,7 +1,6 @@
 """The interface of an order."""
 
 from abc import ABC, abstractmethod
-from typing import TypeAlias
 
 from fastsampler._base import checks, seeds
 from fastsampler._core import Cursor
@@ -11,7 +10,7 @@ from fastsampler._sources.table import Table
 
 BUFFERS_OF_LAG = 4  # between two rows of a chunk that linger in a buffer, there is seldom more
 
-MixPath: TypeAlias = tuple[int, ...]  # which source an order is of each mix around it
+type MixPath = tuple[int, ...]  # which source an order is of each mix around it
 
 
 class Order(ABC):
@@ -21,7 +20,7 @@ class Order(ABC):
     """
 
     kind: str
-    inners: tuple["Order", ...] = ()
+    inners: tuple[Order, ...] = ()
     length: int | None = None  # None if endless, too
     endless = False
     streamed = False  # whether the rows travel with their indices
@@ -57,14 +56,14 @@ class Order(ABC):
         parts = [inner.describe() for inner in self.inners] + list(map(str, self.settings()))
         return f"{self.kind}({', '.join(parts)})"
 
-    def walk(self) -> list["Order"]:
+    def walk(self) -> list[Order]:
         """This order and all inside it, innermost first."""
         orders = []
         for inner in self.inners:
             orders += inner.walk()
         return [*orders, self]
 
-    def wrap(self, inner: "Order") -> None:
+    def wrap(self, inner: Order) -> None:
         self.inners, self.length, self.endless = (inner,), inner.length, inner.endless
         self.streamed, self.passes, self.by_chance = inner.streamed, inner.passes, inner.by_chance
         self.lanes = inner.lanes

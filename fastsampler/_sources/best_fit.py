@@ -5,7 +5,7 @@ one group, and the work does not grow with the number of sequences.
 """
 
 import bisect
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from fastsampler._sources.lengths import ROWS_AT_ONCE, ByLength
 from fastsampler._sources.selection import Selection
 
 # What a row holds: (length, number of pieces) for each length, longest first.
-Contents: TypeAlias = tuple[tuple[int, int], ...]
+type Contents = tuple[tuple[int, int], ...]
 
 
 class Layout(NamedTuple):

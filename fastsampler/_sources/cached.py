@@ -1,7 +1,7 @@
 """Putting a cache of chunks before each store, of the size that the order of its rows needs."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from fastsampler._base.specs import Indices
 from fastsampler._base.trees import Tree
@@ -44,7 +44,7 @@ class OpenCache(NamedTuple):
 
 
 # A cache, after the numbers that lead to its member of a zip.
-MemberCache: TypeAlias = tuple[tuple[int, ...], OpenCache]
+type MemberCache = tuple[tuple[int, ...], OpenCache]
 
 
 class _Group:

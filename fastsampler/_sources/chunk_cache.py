@@ -124,7 +124,7 @@ class ChunkCache(HeldChunks):
                 load.begun = threading.Event()
             submit(load.run_ahead)
 
-    def _load_of(self, number: int) -> "_Load":
+    def _load_of(self, number: int) -> _Load:
         self._wanted.pop(number, None)
         if number not in self._loads:
             self._loads[number] = _Load(functools.partial(self._read, number))

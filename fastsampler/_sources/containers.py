@@ -28,7 +28,7 @@ def as_table(data: object) -> Table:
     if not fields.leaves:
         raise ValueError(f"Dataset needs at least one array, got {data!r}")
     names = list(map(field_name, fields.paths()))
-    sources = tuple(map(as_source, fields.leaves, names))
+    sources = tuple(map(as_source, fields.leaves, names, strict=True))
     for name, source in zip(names, sources, strict=True):
         if source.length != sources[0].length:
             raise ValueError(

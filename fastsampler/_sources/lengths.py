@@ -45,7 +45,7 @@ class ByLength(NamedTuple):
     starts: Indices  # where its rows start in `indices`; and then their number
 
     @classmethod
-    def sort(cls, lengths: Indices) -> "ByLength":
+    def sort(cls, lengths: Indices) -> ByLength:
         """It takes `lengths` over, as room for its own result."""
         bits = len(lengths).bit_length()
         if int(lengths.max(initial=0)).bit_length() + bits > 63:

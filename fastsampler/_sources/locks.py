@@ -7,7 +7,7 @@ import weakref
 from typing import Any
 
 _thread = threading.local()
-_locks: "weakref.WeakValueDictionary[int, ReaderLock]" = weakref.WeakValueDictionary()
+_locks: weakref.WeakValueDictionary[int, ReaderLock] = weakref.WeakValueDictionary()
 
 
 class ReaderLock:
@@ -17,7 +17,7 @@ class ReaderLock:
         self.lock = threading.RLock()
 
     @staticmethod
-    def of(reader: object) -> "ReaderLock":
+    def of(reader: object) -> ReaderLock:
         return _locks.setdefault(id(reader), ReaderLock())
 
     def held(self) -> contextlib.AbstractContextManager[Any]:

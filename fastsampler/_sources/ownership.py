@@ -26,7 +26,7 @@ class HeldArray:
     """An array, with what keeps its memory in place, or else finds where it has gone."""
 
     storage: Any = None  # of a tensor, which torch moves when it is shared with another process
-    file: "MappedFile | None" = None
+    file: MappedFile | None = None
     _pin: object = None
 
     def __init__(self, array: Array) -> None:
@@ -66,7 +66,7 @@ class HeldArray:
                 return _map_again, self.file.address_of(self._view)
         return HeldArray, (self.array(),)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "HeldArray":
+    def __deepcopy__(self, memo: dict[int, Any]) -> HeldArray:
         if self.file is not None and self.file.path:
             return self  # the path may lead to another file by now
         return HeldArray(copy.deepcopy(self.array(), memo))
@@ -78,7 +78,7 @@ class MappedFile:
     path = ""  # if another process can map the same bytes from it
 
     @classmethod
-    def of(cls, memory: mmap.mmap, array: Array) -> "MappedFile | None":
+    def of(cls, memory: mmap.mmap, array: Array) -> MappedFile | None:
         if memory.closed:
             raise ValueError("a memory map must be open, got one that was closed")
         with contextlib.suppress(OSError):  # anonymous memory has no file

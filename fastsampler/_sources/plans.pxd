@@ -19,6 +19,7 @@ cdef struct Job:  # the tasks of one batch, in the order in which they must run
     PendingTask* tasks
     int task_count, status
     int64_t nanoseconds, done
+    int64_t culprit[2]  # see fs_batch
 
 
 cdef class PlannedRows:
@@ -56,4 +57,4 @@ cdef Plan new_plan()
 cdef Plan plan_for(PlannedRows planned)
 cdef int run_slice(PendingTask* pending) noexcept nogil
 cdef int run_interruptibly(PendingTask* pending) except -1
-cdef int raise_for(int status) except -1
+cdef int raise_for(int status, const int64_t* culprit) except -1

@@ -78,6 +78,7 @@ cdef class Plan:
         self.share.rows = int64_data(planned.rows) + at
         self.share.indices = int64_data(planned.indices) + at
         self.share.count, self.share.known = count, planned.count - at
+        self.share.culprit = self.job.culprit
 
     cdef Plan part(self, int64_t offset, Py_ssize_t count):
         """Some rows of this plan, which is that of a global batch."""
@@ -112,12 +113,14 @@ cdef class Plan:
                 raise MemoryError()
             self.job.tasks = <PendingTask*>grown
             self.job.tasks[self.job.task_count] = PendingTask(task[0], batch[0])
+            self.job.tasks[self.job.task_count].batch.culprit = self.job.culprit
             self.job.task_count += 1
             return 0
         if <double>batch.count * row_cost(task) < LONG_BYTES:
-            return raise_for(task.kernel(task.out, task.array, batch, task.parameters))
+            status = task.kernel(task.out, task.array, batch, task.parameters)
+            return raise_for(status, batch.culprit)
         pending = PendingTask(task[0], batch[0])
-        return raise_for(run_interruptibly(&pending))
+        return raise_for(run_interruptibly(&pending), batch.culprit)
 
 
 cdef Plan new_plan():
@@ -162,7 +165,7 @@ cdef int run_interruptibly(PendingTask* pending) except -1:
     return status
 
 
-cdef int raise_for(int status) except -1:
+cdef int raise_for(int status, const int64_t* culprit) except -1:
     if status == FS_OUT_OF_RANGE:
         raise ValueError(
             "changes of colour, policies and an integer dtype need float images in 0..1, "
@@ -178,10 +181,11 @@ cdef int raise_for(int status) except -1:
     if status == FS_BAD_SIZE:
         raise ValueError(
             "each image must have pixels, be as large as any crop, reflection or blur needs, and "
-            "stay within the limits on sizes, got one that does not. Put a Resize first."
+            "stay within the limits on sizes, such as sides of 2**14 for a rotation; got one of "
+            f"{culprit[0]} x {culprit[1]}. Put a Resize first."
         )
     if status == FS_BAD_LABEL:
-        raise ValueError("the labels of mixup must be in 0..classes-1, got one outside that")
+        raise ValueError(f"the labels of mixup must be in 0..classes-1, got {culprit[0]}")
     if status == FS_LOST_VALUE:
         raise ValueError(
             "dtype must hold every value of the sequences, got one that it would wrap, cut or "

@@ -85,7 +85,7 @@ cdef class SequenceReader(PartsReader):
 cdef int64_t measure(const fs_array* rows, const fs_batch* batch, int64_t* offsets) except -1:
     """The length of the batch's longest row."""
     cdef int64_t longest = 0
-    raise_for(kernels.measure_ragged(offsets, &longest, rows, batch))
+    raise_for(kernels.measure_ragged(offsets, &longest, rows, batch), batch.culprit)
     return longest
 
 

@@ -3,7 +3,7 @@
 import functools
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fastsampler._base.rope import Rope
 from fastsampler._base.specs import INDEX_SPEC, Indices
 from fastsampler._sources.readers import ArrayReader, RangeReader, Reader, TreeReader
 
-Piece: TypeAlias = range | Indices
+type Piece = range | Indices
 
 MAX_LISTED = 1 << 20  # beyond this, ranges are not spelt out to join them with scattered rows
 MAX_LISTED_IN_0_1_0 = 1 << 36  # which took 512 GB
@@ -28,7 +28,7 @@ class Selection:
         self.pieces, self.scattered, self.length = pieces, scattered, sum(map(len, pieces))
 
     @staticmethod
-    def of(rows: Indices) -> "Selection":
+    def of(rows: Indices) -> Selection:
         """Takes `rows` over. Consecutive ones become a range, as if they had been sliced."""
         if not len(rows):
             return Selection((range(0),))
@@ -76,7 +76,7 @@ class Selection:
             p.step > 0 if isinstance(p, range) else (p[1:] >= p[:-1]).all() for p in self.pieces
         )
 
-    def ascending(self) -> "Selection":
+    def ascending(self) -> Selection:
         """The same rows in the order of the source, but for ranges that overlap."""
         if ranges := [p for p in self.pieces if isinstance(p, range)]:
             if len(ranges) == len(self.pieces):
@@ -109,7 +109,7 @@ class Selection:
     def to_array(self) -> Indices:
         return np.concatenate(list(map(_as_array, self.pieces)))
 
-    def subset(self, key: Any) -> "Selection":
+    def subset(self, key: Any) -> Selection:
         if not isinstance(key, slice):
             return Selection.of(self.at(checks.indices(key, self.length)))
         if self.as_range is not None:

@@ -19,7 +19,7 @@ class Padding(NamedTuple):
     side: str = "right"
 
     @classmethod
-    def checked(cls, multiple: Any, length: Any, side: Any) -> "Padding":
+    def checked(cls, multiple: Any, length: Any, side: Any) -> Padding:
         multiple = checks.integer("multiple", multiple, 1, MAX_WIDTH)
         if length is not None and (length := checks.integer("length", length, 1)) % multiple:
             raise ValueError(checks.refusal("length", f"a multiple of {multiple=}", length))

@@ -3,7 +3,7 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from fastsampler._base.trees import Tree
 from fastsampler._sources.readers import Reader, TreeReader
 from fastsampler._sources.sequence_array import SequenceArray
 
-RowIterator: TypeAlias = Callable[[Indices], Iterator[Any]]
+type RowIterator = Callable[[Indices], Iterator[Any]]
 # The dict is the same for all fields that are read together, and None for a field that is alone.
-SliceReader: TypeAlias = Callable[[int, int, dict[Any, Any] | None], Any]
+type SliceReader = Callable[[int, int, dict[Any, Any] | None], Any]
 
 _dtype_name = functools.lru_cache(str)
 
@@ -75,7 +75,7 @@ class Source(ABC):
         reader = self.open()
         return lambda start, stop, _: reader.take(np.arange(start, stop))
 
-    def with_stores(self, replace: "Callable[[Source, int], Source]", first_row: int) -> "Source":
+    def with_stores(self, replace: Callable[[Source, int], Source], first_row: int) -> Source:
         """With `replace(store, its first row)` for each source in it that is `on_disk`."""
         return replace(self, first_row) if self.on_disk else self
 
@@ -83,15 +83,15 @@ class Source(ABC):
         """For an error about this row."""
         return f"row {row}"
 
-    def joined(self, parts: Sequence[Self]) -> "Source":
+    def joined(self, parts: Sequence[Self]) -> Source:
         """`parts`, which all have this one's `join_key`, end to end."""
         raise NotImplementedError
 
-    def with_example(self, row: int) -> "Source":
+    def with_example(self, row: int) -> Source:
         """This source, taking the types of its batches from `row` if only rows show them."""
         return self
 
-    def windows(self, length: int, step: int) -> "Source | None":
+    def windows(self, length: int, step: int) -> Source | None:
         """Row r as the rows r, r + step, ...; None to leave it to WindowSource."""
         return None
 
@@ -104,7 +104,7 @@ class Source(ABC):
         return f"{_dtype_name(self.spec.dtype)}{[self.length, *self.spec.shape]}"
 
 
-Sources: TypeAlias = Tree[Source]
+type Sources = Tree[Source]
 
 
 class StandIn(Source):

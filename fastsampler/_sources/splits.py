@@ -77,7 +77,7 @@ def _stratified_shares(class_sizes: Indices, counts: list[int]) -> Indices:
     """How many rows each class gives each part: in proportion, and one at least if it can."""
     large = (class_sizes >= np.count_nonzero(counts)).astype(np.int64)
     total, large_classes = max(sum(counts), 1), large.sum()
-    has_room = [count > 0 and count >= large_classes for count in counts]
+    has_room = [int(count > 0 and count >= large_classes) for count in counts]
     owed, dealt = sum(has_room), 0
     shares = np.zeros((len(class_sizes), len(counts)), np.int64)
     given = np.zeros(len(class_sizes), np.int64)

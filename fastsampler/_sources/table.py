@@ -52,7 +52,7 @@ class Table(NamedTuple):
     @classmethod
     def whole(
         cls, sources: Sources, columns: FrameColumns | None = None, packing: str = ""
-    ) -> "Table":
+    ) -> Table:
         length = sources.leaves[0].length
         segments = Rope([(Segment(length, object(), packing=packing),)])
         return cls(sources, Selection((range(length),)), segments, columns or {})
@@ -67,7 +67,7 @@ class Table(NamedTuple):
         return self.selection.length.bit_length()
 
     @classmethod
-    def joined(cls, tables: Sequence["Table"]) -> "Table":
+    def joined(cls, tables: Sequence[Table]) -> Table:
         """End to end. Subsets of one dataset keep sharing its source, and so its indices."""
         distinct = list({id(table.sources): table for table in tables}.values())
         offsets, total = {}, 0
@@ -83,14 +83,14 @@ class Table(NamedTuple):
         selection = JoinedSelection([table.selection for table in tables], shifts)
         return cls(sources, selection, Rope(table.segments for table in distinct), columns)
 
-    def showing(self, rows: Indices) -> "Table":
+    def showing(self, rows: Indices) -> Table:
         """A subset of a whole table, whose rows `with_index` counts as if they were all it had."""
         indices = np.zeros(self.source_length, np.int64)
         indices[rows] = np.arange(len(rows))
         segment = self.segments.items()[0]._replace(indices=indices)
         return self._replace(selection=Selection.of(rows), segments=Rope([(segment,)]))
 
-    def windowed(self, starts: Selection, length: int, step: int) -> "Table":
+    def windowed(self, starts: Selection, length: int, step: int) -> Table:
         """Windows of source rows that lie `step` apart, from each of `starts` on."""
         refuse_collate(self.sources, "windows")
         reach = (length - 1) * step

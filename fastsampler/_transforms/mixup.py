@@ -102,7 +102,7 @@ class Mixup(Transform):
         return FieldSpec(np.dtype(np.float32), (self.mixing.classes,))
 
     def _numbers(self, tree: Tree[Any]) -> tuple[int, int]:
-        rows, labels = map(tree.number_of, self.fields, ("field", "labels"))
+        rows, labels = map(tree.number_of, self.fields, ("field", "labels"), strict=True)
         if rows == labels:
             raise ValueError(f"field and labels must name different arrays, got {self.fields}")
         return rows, labels

@@ -92,7 +92,7 @@ def _map_tensors(function: Callable[[Any], Any], batch: object) -> Any:
 def _as_tensors(batch: object, plan: Plan) -> Any:
     try:
         return map_plain_arrays(torch.from_numpy, _converted_leaf, batch)
-    except (TypeError, ValueError):  # again, with the care that names a field or suits torch
+    except TypeError, ValueError:  # again, with the care that names a field or suits torch
         return _converted(batch, ())
 
 
@@ -125,7 +125,7 @@ def _as_rows(ragged: Ragged, path: Path) -> list[Any]:
     rows = values[offsets[0] : offsets[-1]].split_with_sizes((offsets[1:] - offsets[:-1]).tolist())
     if ragged._shapes is None:
         return list(rows)
-    return list(map(torch.Tensor.view, rows, ragged.shapes.tolist()))
+    return list(map(torch.Tensor.view, rows, ragged.shapes.tolist(), strict=True))
 
 
 def _as_sparse(matrix: Any, path: Path) -> Any:

@@ -3,7 +3,7 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from fastsampler._base import checks
 from fastsampler._base.specs import FieldSpec
@@ -11,8 +11,8 @@ from fastsampler._base.trees import Tree
 from fastsampler._sources.plans import Plan
 from fastsampler._sources.source import Sources
 
-Specs: TypeAlias = Tree[FieldSpec]
-Apply: TypeAlias = Callable[[Any, Plan], Any]
+type Specs = Tree[FieldSpec]
+type Apply = Callable[[Any, Plan], Any]
 
 
 class Reach(enum.IntEnum):

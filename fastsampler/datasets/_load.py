@@ -3,23 +3,21 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 from ._catalog import Entry
-from ._download import INSTALL_COMMAND, cache_folder, fetch
+from ._download import cache_folder, fetch
 from ._search import Copy, find_copies, find_files, folders_to_search
 from ._splits import Splits
 
 Root = str | os.PathLike[str] | None
-_Entry = TypeVar("_Entry", bound=Entry)
 
 
 class OtherDatasetError(ValueError):
     """The files are sound, but they are not the dataset that was asked for."""
 
 
-def load(
-    entry: _Entry, read: Callable[[_Entry, Copy], Splits], root: Root, download: bool
+def load[E: Entry](
+    entry: E, read: Callable[[E, Copy], Splits], root: Root, download: bool
 ) -> Splits:
     """Read the first sound copy under `root`. Failing that, download one or say what is wrong."""
     if not isinstance(root, str | os.PathLike | None):
@@ -62,7 +60,7 @@ def _describe_search(entry: Entry, root: Path) -> str:
             if found := find_files(folder, names):
                 lines.append(f"{folder} lacks {', '.join(n for n in names if n not in found)}.")
     lines.append(
-        f"Pass download=True (after {INSTALL_COMMAND}), "
+        "Pass download=True (after pip install pooch), "
         f"or save {', '.join(entry.sha256)} from {entry.url} in {root / entry.names[0]}."
     )
     return "\n".join(lines)

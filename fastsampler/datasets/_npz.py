@@ -22,7 +22,7 @@ def read_npz(path: Path, keys: tuple[str, ...]) -> list[NDArray[Any]]:
                     member = archive.getinfo(f"{key}.npy")
                     with blame(key), archive.open(member) as npy:
                         arrays.append(_read_npy(npy, member.file_size))
-        except (ValueError, MemoryError):
+        except ValueError, MemoryError:
             raise
         except Exception as error:  # zipfile and NumPy's header parser raise a dozen kinds.
             raise ValueError(f"not a whole npz archive of {', '.join(keys)} ({error})") from error

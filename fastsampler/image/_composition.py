@@ -39,7 +39,7 @@ def _common_canvas(ways: Sequence[Instruction]) -> Canvas:
     )
 
 
-def as_branch(name: str, branch: Op | Sequence[Op]) -> "InSequence":
+def as_branch(name: str, branch: Op | Sequence[Op]) -> InSequence:
     return InSequence(name, branch if isinstance(branch, list | tuple) else [branch])
 
 

@@ -25,7 +25,7 @@ class Instruction(NamedTuple):
     name: str
     canvas: Canvas  # that it leaves
     parameters: Mapping[str, float | Sequence[float]] = {}
-    inner: Sequence["Instruction"] = ()
+    inner: Sequence[Instruction] = ()
 
     def max_pixels(self) -> int:
         own = self.canvas.height * self.canvas.width
@@ -49,7 +49,7 @@ class Op:
     _needs_range = False  # whether float images must lie in 0..1
     _makes_views = False
     _is_written = True  # by the user, and so shown in messages
-    _inner: tuple["Op", ...] = ()
+    _inner: tuple[Op, ...] = ()
     _text = ""
 
     def __repr__(self) -> str:
@@ -67,7 +67,7 @@ class Op:
     def _may_normalise(self) -> bool:
         return any(op._normalises for op in self._walk())
 
-    def _walk(self) -> Iterator["Op"]:
+    def _walk(self) -> Iterator[Op]:
         yield self
         for op in self._inner:
             yield from op._walk()

@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-# On Python 3.11 a child hangs if it is forked just as one of gloo's threads takes the GIL, as those
-# do right after a collective. So let them finish before a DataLoader starts its workers.
+# A child can hang if it is forked just as one of gloo's threads takes the GIL, as those do
+# right after a collective. So let them finish before a DataLoader starts its workers.
 os.register_at_fork(before=lambda: time.sleep(0.03))
 
 

@@ -54,6 +54,7 @@ FS_INLINE int find_image(view *found, const fs_program *program, const fs_array 
     if (!find_row(&values, array, row)) return FS_BAD_OFFSETS;
     const ptrdiff_t height = array->sizes[2 * row], width = array->sizes[2 * row + 1];
     const ptrdiff_t pixel = program->item * program->channels;
+    found->height = height, found->width = width;
     if (height < 1 || width < 1) return FS_BAD_SIZE;
     if ((double)height * (double)width * (double)pixel !=
         (double)(values.length * values.owner->value_bytes))
@@ -110,11 +111,13 @@ static int augment(char *out, const fs_array *array, const fs_batch *batch, cons
         run.pass = batch->epoch + (index >> batch->index_bits);
         position = position + 1 < batch->real ? position + 1 : 0;
         status = begin_picture(p, program, array, batch->rows[i]);
+        const ptrdiff_t height = p->at.height, width = p->at.width;
         if (!status) status = run_op(&run, program->root);
         const frame size = frame_of(p);
         if (!status && (size.height != program->out_height || size.width != program->out_width))
             status = FS_BAD_SIZE;
         if (!status) status = store(p, out, program->out_type, planar, streaming);
+        else batch->culprit[0] = height, batch->culprit[1] = width;
     }
     write_backlog(&p->behind, p->behind.count, &later);
     if (streaming) finish_streaming();

@@ -87,15 +87,15 @@ static int mix_targets(char *out, const fs_array *labels, const fs_batch *batch,
     const double floor = m->smoothing / (double)m->classes, rest = 1 - m->smoothing;
     float *target = (float *)out;
     for (ptrdiff_t i = 0; i < batch->count; i++, target += m->classes) {
-        int64_t label, before;
+        int64_t label = 0, before = 0;
         const char *stored = (const char *)row_start(labels, batch->rows[i]);
         if (to_int64(&label, stored, 1, m->type) || label < 0 || label >= m->classes)
-            return FS_BAD_LABEL;
+            return *batch->culprit = label, FS_BAD_LABEL;
         for (ptrdiff_t c = 0; c < m->classes; c++) target[c] = (float)floor;
         target[label] = (float)(floor + rest);
         if (!ends_pair(m, batch, batch->offset + i)) continue;
         to_int64(&before, (const char *)row_start(labels, batch->rows[i - 1]), 1, m->type);
-        if (before < 0 || before >= m->classes) return FS_BAD_LABEL;
+        if (before < 0 || before >= m->classes) return *batch->culprit = before, FS_BAD_LABEL;
         if (before == label) continue;
         const double own = draw_blend(m, batch, batch->offset + i - 1).own;
         target[label] = target[before - m->classes] = (float)(floor + rest * own);
