@@ -60,9 +60,15 @@ def index_selects(normalise: bool = False) -> dict[str, Build]:
     return {f"torch index_select (threads={n})": partial(batches, n) for n in (1, CORES)}
 
 
+def worker_options(workers: int) -> dict[str, Any]:
+    """Forked workers share the images, where others would each be sent a copy."""
+    options = {"persistent_workers": True, "multiprocessing_context": "fork"}
+    return {"num_workers": workers, **options} if workers else {}
+
+
 def loader(items: Any, size: int, workers: int = 0, pins: bool = False) -> Batches:
-    options = {"num_workers": workers, "persistent_workers": workers > 0, "pin_memory": pins}
-    return torch.utils.data.DataLoader(items, size, True, **options)
+    options = worker_options(workers)
+    return torch.utils.data.DataLoader(items, size, True, pin_memory=pins, **options)
 
 
 def tensor_loader(pair: Pair, size: int) -> Batches:

@@ -81,9 +81,7 @@ def _to_dataloader(name: str, data: Callable, recipe: pytorch.Recipe, workers: i
     def ours(pair: Pair, size: int) -> Batches:
         items = pytorch.torchvision_items(recipe, pair)
         order = fs.Dataset.range(len(items)).shuffle(seed=0).batch(size)
-        return order.to_dataloader(
-            items, seed=0, num_workers=workers, persistent_workers=workers > 0
-        )
+        return order.to_dataloader(items, seed=0, **pytorch.worker_options(workers))
 
     peers = {"torchvision": pytorch.torchvision(recipe, workers)}
     targets = [faster(0.9, "torchvision")]

@@ -90,7 +90,7 @@ def shuffled():
     return fs.Dataset.range(12).shuffle(seed=0)
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["fork", "forkserver"])
 def test_a_sampler_in_an_iterable_dataset_is_refused_in_workers(start):
     wrapped = Wrapped(shuffled().batch(4))
     assert_refused(
