@@ -114,6 +114,7 @@ cdef extern from "kernels.h" nogil:
         uint64_t survey(const int64_t*, ptrdiff_t, int*) nogil
         void build_alias(uint64_t*, const double*, ptrdiff_t, int64_t*) nogil
         void draw_alias(int64_t*, ptrdiff_t, const uint64_t*, int64_t, uint64_t, int64_t) nogil
+        void group_choices(int64_t*, int64_t*, const int64_t*, ptrdiff_t, ptrdiff_t) nogil
         void race(double*, const double*, ptrdiff_t, uint64_t) nogil
         void exchange(char*, const int64_t*, char*, ptrdiff_t, ptrdiff_t, ptrdiff_t) nogil
         int measure_ragged(int64_t*, int64_t*, const fs_array*, const fs_batch*) nogil

@@ -20,6 +20,7 @@ const fs_kernels FS_BACKEND = {
     .survey = survey,
     .build_alias = build_alias,
     .draw_alias = draw_alias,
+    .group_choices = group_choices,
     .race = race,
     .exchange = exchange,
     .measure_ragged = measure_ragged,

@@ -166,6 +166,8 @@ typedef struct {
     void (*build_alias)(uint64_t *table, const double *weights, ptrdiff_t length, int64_t *work);
     void (*draw_alias)(int64_t *out, ptrdiff_t count, const uint64_t *table, int64_t length,
                        uint64_t key, int64_t place);
+    void (*group_choices)(int64_t *places, int64_t *counts, const int64_t *choices, ptrdiff_t count,
+                          ptrdiff_t sources);
     void (*race)(double *times, const double *weights, ptrdiff_t count, uint64_t key);
     void (*exchange)(char *cells, const int64_t *slots, char *rows, ptrdiff_t step,
                      ptrdiff_t count, ptrdiff_t bytes);

@@ -4,7 +4,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from fastsampler._base.backend cimport kernels, release_gil_for, restore_gil
 from fastsampler._base.kernels cimport fs_fold
@@ -189,7 +189,8 @@ cdef class MixCursor(Cursor):
                 self.change_weights()
             count = min(place - self.place, self.next_change - self.attempts, COUNTED_AT_ONCE)
             counts = self.scratch.room(sources + count)
-            self.draw(counts + sources, counts, count)
+            self.draw(counts + sources, count)
+            kernels.group_choices(NULL, counts, counts + sources, count, sources)
             if not self.have_rows(counts):
                 Cursor.seek(self, self.place + count)
                 continue
@@ -209,40 +210,41 @@ cdef class MixCursor(Cursor):
                 return False
         return True
 
-    cdef void draw(self, int64_t* choices, int64_t* counts, Py_ssize_t count) noexcept:
-        """The source of each of the next attempts, and how many fall on each source."""
-        cdef Py_ssize_t i, sources = len(self.sources)
+    cdef void draw(self, int64_t* choices, Py_ssize_t count) noexcept:
+        """The source of each of the next attempts."""
         self.table.draw(choices, count, fs_fold(self.key, self.epoch), self.attempts)
-        memset(counts, 0, sources * sizeof(int64_t))
-        for i in range(count):
-            counts[choices[i]] += 1
 
     cdef Py_ssize_t deal(self, Block out, Py_ssize_t at, Py_ssize_t count) except -1:
         """Make up to `count` attempts, and return how many rows they gave."""
-        cdef Py_ssize_t i, s, dealt = 0, sources = len(self.sources)
-        cdef int64_t* choices = self.scratch.room(2 * count + 3 * sources)
+        cdef Py_ssize_t i = 0, s, dealt, sources = len(self.sources)
+        cdef int64_t* choices = self.scratch.room(2 * count + 1 + 3 * sources)
         cdef int64_t* places = choices + count  # in `out`, grouped by source
-        cdef int64_t* starts = places + count
+        cdef int64_t* starts = places + count + 1
         cdef int64_t* ends = starts + sources
         cdef int64_t* limits = ends + sources
         cdef int64_t offset
         cdef Lookahead source
+        cdef bint runs_out = False
 
-        self.draw(choices, limits, count)
-        i = 0
+        self.draw(choices, count)
+        kernels.group_choices(places, limits, choices, count, sources)
         for s in range(sources):
-            starts[s] = ends[s] = i
-            i += limits[s]
+            starts[s], i = i, i + limits[s]
             limits[s] = starts[s] + (limits[s] and (<Lookahead>self.sources[s]).hold(limits[s]))
-        for i in range(count):
-            s = choices[i]
-            if ends[s] < limits[s]:
-                places[ends[s]] = dealt
-                ends[s] += 1
-                dealt += 1
-            elif self.spend(s):
-                count = i + 1
-                break
+            ends[s], runs_out = i, runs_out or limits[s] < i
+        dealt = count
+        if runs_out:  # so the places close up, and the draws may change from some attempt on
+            memcpy(ends, starts, sources * sizeof(int64_t))
+            dealt = 0
+            for i in range(count):
+                s = choices[i]
+                if ends[s] < limits[s]:
+                    places[ends[s]] = dealt
+                    ends[s] += 1
+                    dealt += 1
+                elif self.spend(s):
+                    count = i + 1
+                    break
         self.attempts += count
 
         for s in range(sources):

@@ -5,12 +5,16 @@
 
 #define FS_GOLDEN 0x9E3779B97F4A7C15ULL
 
+/* SplitMix64's step from a state to its output, for a word or a vector of them. */
+#define FS_SCRAMBLE(z)                              \
+    (z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL,   \
+     z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL, z ^= z >> 31)
+
 /* Output `counter` of the SplitMix64 generator whose state is `key`. */
 FS_INLINE uint64_t fs_bits(uint64_t key, uint64_t counter) {
     uint64_t z = key + (counter + 1) * FS_GOLDEN;
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9ULL;
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EBULL;
-    return z ^ (z >> 31);
+    FS_SCRAMBLE(z);
+    return z;
 }
 
 /* A key for `value` under `key`, unrelated to the bits that `key` itself gives. */

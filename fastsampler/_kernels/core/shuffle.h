@@ -2,9 +2,37 @@
 #pragma once
 
 #include "base/random.h"
+#include "base/vectors.h"
 #include "kernels.h"
 
 #define BLOCK 256
+
+#if defined(__AVX2__) && defined(__GNUC__)
+typedef uint64_t four_words __attribute__((vector_size(32), aligned(1), may_alias));
+
+FS_INLINE four_words low_halves_times(four_words a, four_words b) {
+    return (four_words)_mm256_mul_epu32((__m256i)a, (__m256i)b);
+}
+
+/* Compilers do not see that 32-bit products are enough here. Tells how many slots are sure. */
+FS_INLINE ptrdiff_t draw_slots_by_fours(int64_t *out, ptrdiff_t count, uint64_t state, int64_t fill,
+                                        int draining) {
+    const four_words lanes = {0, 1, 2, 3};
+    four_words states = state + (lanes + 1) * FS_GOLDEN, doubt = {0};
+    four_words bounds = (uint64_t)fill - lanes * (uint64_t)draining;
+    for (ptrdiff_t i = 0; i + 4 <= count; i += 4, states += 4 * FS_GOLDEN, bounds -= 4 * draining) {
+        four_words words = states;
+        FS_SCRAMBLE(words);
+        const four_words top =
+            low_halves_times(words >> 32, bounds) + (low_halves_times(words, bounds) >> 32);
+        doubt |= (top & UINT32_MAX) - 1;
+        *(four_words *)(out + i) = top >> 32;
+    }
+    return (doubt[0] | doubt[1] | doubt[2] | doubt[3]) >> 63 ? 0 : count / 4 * 4;
+}
+#else
+#define draw_slots_by_fours(...) 0
+#endif
 
 /* The slot emitted at each place from `place` on, while the buffer holds `fill` rows; when it is
  * draining, one fewer at each place. */
@@ -26,7 +54,9 @@ static void draw_slots(int64_t *restrict out, ptrdiff_t count, uint64_t key, int
         sure = doubt >> 63 ? 0 : count;
     }
 #else
-    for (ptrdiff_t i = 0; i < count; i++, state += FS_GOLDEN) out[i] = (int64_t)fs_bits(state, 0);
+    if (fill <= UINT32_MAX) sure = draw_slots_by_fours(out, count, state, fill, draining);
+    state += (uint64_t)sure * FS_GOLDEN;
+    for (ptrdiff_t i = sure; i < count; i++, state += FS_GOLDEN) out[i] = (int64_t)fs_bits(state, 0);
     for (; sure < count; sure++) {
         uint64_t low, bound = (uint64_t)fill - ((uint64_t)sure & shrinking);
         out[sure] = (int64_t)fs_multiply((uint64_t)out[sure], bound, &low);

@@ -63,6 +63,33 @@ static void draw_alias(int64_t *restrict out, ptrdiff_t count, const uint64_t *r
     }
 }
 
+/* How many of `choices` fall on each source; and unless it is NULL `places`, where those stand,
+ * source by source. It has room for one more. */
+static void group_choices(int64_t *restrict places, int64_t *restrict counts,
+                          const int64_t *restrict choices, ptrdiff_t count, ptrdiff_t sources) {
+    if (sources <= 4) { /* a pass for each beats counters that wait on their own last store */
+        for (ptrdiff_t s = 0; s < sources; s++) {
+            int64_t found = 0;
+            if (places) {
+                FS_UNROLL(4)
+                for (ptrdiff_t i = 0; i < count; i++) places[found] = i, found += choices[i] == s;
+                places += found;
+            } else {
+                for (ptrdiff_t i = 0; i < count; i++) found += choices[i] == s;
+            }
+            counts[s] = found;
+        }
+        return;
+    }
+    memset(counts, 0, (size_t)sources * sizeof *counts);
+    for (ptrdiff_t i = 0; i < count; i++) counts[choices[i]]++;
+    if (!places) return;
+    for (ptrdiff_t s = 0, start = 0; s < sources; s++)
+        start += counts[s], counts[s] = start - counts[s];
+    for (ptrdiff_t i = 0; i < count; i++) places[counts[choices[i]]++] = i;
+    for (ptrdiff_t s = sources - 1; s > 0; s--) counts[s] -= counts[s - 1];
+}
+
 /* Exponential finishing times: the k earliest rows are k weighted draws without replacement. */
 static void race(double *restrict times, const double *restrict weights, ptrdiff_t count,
                  uint64_t key) {

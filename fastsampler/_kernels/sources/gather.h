@@ -4,7 +4,8 @@
 #include "sources/rows.h"
 
 #define ROWS_AT_ONCE 256
-#define LONG_RUN 16384 /* beyond this, memcpy and the processor's own prefetcher do best */
+#define LONG_RUN 2048 /* from this on, the processor's own prefetcher does best */
+#define RUNS_AT_ONCE 4
 
 /* Rows by address: row i starts at base + rows[i] * stride. */
 typedef struct {
@@ -42,11 +43,30 @@ FS_INLINE void pick_runs(char *restrict out, ptrdiff_t step, picks from, ptrdiff
     for (; i < from.count; i++, out += step) copy_pieces(out, picked(from, i), bytes, piece);
 }
 
+/* Several rows side by side, since the processor follows each with a prefetcher of its own. */
+static void pick_long_runs(char *restrict out, ptrdiff_t step, picks from, ptrdiff_t bytes) {
+    ptrdiff_t i = 0;
+    for (; i + RUNS_AT_ONCE <= from.count; i += RUNS_AT_ONCE, out += RUNS_AT_ONCE * step) {
+        const char *rows[RUNS_AT_ONCE];
+        for (int k = 0; k < RUNS_AT_ONCE; k++) {
+            const char *later = picked(from, FS_MIN(i + k + 2 * RUNS_AT_ONCE, from.known - 1));
+            FS_PREFETCH(later), FS_PREFETCH(later + bytes - 1);
+            rows[k] = picked(from, i + k);
+        }
+        for (ptrdiff_t next = 0; next < bytes; next += FS_CACHE_LINE) {
+            const ptrdiff_t at = FS_MIN(next, bytes - FS_CACHE_LINE);
+            FS_UNROLL(4)
+            for (int k = 0; k < RUNS_AT_ONCE; k++)
+                move_piece(out + k * step + at, rows[k] + at, FS_CACHE_LINE);
+        }
+    }
+    for (; i < from.count; i++, out += step) memcpy(out, picked(from, i), (size_t)bytes);
+}
+
 /* One run of `bytes` from each row, written `step` apart. */
 FS_NOINLINE void gather_runs(char *out, ptrdiff_t step, const picks *from, ptrdiff_t bytes) {
-    if (bytes > LONG_RUN)
-        for (ptrdiff_t i = 0; i < from->count; i++)
-            memcpy(out + i * step, picked(*from, i), (size_t)bytes);
+    if (bytes >= LONG_RUN)
+        pick_long_runs(out, step, *from, bytes);
     else
         WITH_SIZE(bytes, pick_runs(out, step, *from, SIZE, PIECE));
 }
@@ -132,7 +152,7 @@ static void gather_bytes(char *out, const fs_array *array, const fs_batch *batch
     for (ptrdiff_t done = 0; done < batch->count; done += ROWS_AT_ONCE) {
         from.rows = batch->rows + done;
         from.count = FS_MIN(batch->count - done, ROWS_AT_ONCE);
-        from.known = FS_MIN(batch->known - done, from.count + rows_ahead(array->row_bytes));
+        from.known = FS_MIN(batch->known - done, from.count + MAX_ROWS_AHEAD);
         if (array->part_count > 1) {
             locate(addresses, array, from.rows, from.known);
             from = (picks){0, 1, addresses, from.count, from.known};
