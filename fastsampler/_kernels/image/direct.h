@@ -75,26 +75,38 @@ FS_INLINE ints pick_channel(ints window, ints picks, int channel) {
 #endif
 }
 
-/* Several rows at once where there are few channels, so that each plan serves several stores. */
-FS_INLINE void write_rows_of(float *restrict out, const char *row, ptrdiff_t row_stride, int rows,
-                             int channels, const column_plan *plan, int32_t blank,
-                             const plane_writer *w, int streamed) {
+FS_INLINE floats normalised_channel(ints window, ints picks, int channel, const plane_writer *w) {
+    const floats values = floats_from_ints(pick_channel(window, picks, channel));
+    return (values * BYTE_FACTOR - w->shift[channel]) * w->scale[channel];
+}
+
+/* Several rows at once, so that each plan serves several stores. */
+FS_INLINE void store_rows(float *restrict out, const char *row, ptrdiff_t row_stride, int rows,
+                          int channels, const column_plan *plan, int32_t blank,
+                          const plane_writer *w) {
     for (ptrdiff_t next = 0; next < w->width; next += LANES, plan++) {
         const ints picks = plan->picks | blank;
-        const ptrdiff_t x = FS_MIN(next, w->width - LANES);
+        float *to = out + FS_MIN(next, w->width - LANES);
         FS_UNROLL(4)
-        for (int y = 0; y < rows; y++) {
+        for (int y = 0; y < rows; y++, to += w->width) {
             const ints window = load_window(row + y * row_stride, plan, channels, w->readable);
             FS_UNROLL(4)
-            for (int c = 0; c < channels; c++) {
-                const floats values = floats_from_ints(pick_channel(window, picks, c));
-                const floats result = (values * BYTE_FACTOR - w->shift[c]) * w->scale[c];
-                float *to = out + c * w->plane + y * w->width + x;
-                if (streamed) stream_floats(to, result);
-                else *(floats *)to = result;
-            }
+            for (int c = 0; c < channels; c++)
+                *(floats *)(to + c * w->plane) = normalised_channel(window, picks, c, w);
         }
     }
+}
+
+/* One plane after another, since stores past the cache are slow unless they follow each other. */
+FS_INLINE void stream_row(float *restrict out, const char *row, int channels,
+                          const column_plan *plans, int32_t blank, const plane_writer *w) {
+    FS_UNROLL(4)
+    for (int c = 0; c < channels; c++)
+        for (ptrdiff_t i = 0; i < w->width / LANES; i++) {
+            const ints window = load_window(row, plans + i, channels, w->readable);
+            stream_floats(out + c * w->plane + i * LANES,
+                          normalised_channel(window, plans[i].picks | blank, c, w));
+        }
 }
 
 /* The `channels` from `first` on, which are interleaved in the source. */
@@ -111,20 +123,22 @@ FS_INLINE void write_channels(float *restrict out, const picture *p, const frame
         w.scale[c] = (p->normalised ? p->scale[first + c] : 1 / p->unit) - (floats){0};
     }
     fetcher later = {p->later->next, p->later->end, p->later->quota, p->later->turns};
-    const int rows = 4 / channels, mode = f->mode;
+    const int rows = streamed ? 1 : channels == 1 ? 4 : 2, mode = f->mode;
     const ptrdiff_t bottom = f->top + f->height, inner_bottom = FS_MIN(bottom, from.height);
     out += first * w.plane;
     for (ptrdiff_t y = f->top; y < bottom;) {
         for (; y >= 0 && y + rows <= inner_bottom; y += rows, out += rows * w.width) {
             fetch_some(&later);
             const char *row = data + y * from.row_stride;
-            write_rows_of(out, row, from.row_stride, rows, channels, plans, 0, &w, streamed);
+            if (streamed) stream_row(out, row, channels, plans, 0, &w);
+            else store_rows(out, row, from.row_stride, rows, channels, plans, 0, &w);
         }
         if (y == bottom) break;
         const ptrdiff_t place = source_row(y, from.height - 1, mode);
         const int32_t blank = mode == PAD_CONSTANT && place != y ? NO_PIXEL : 0;
         const char *row = data + place * from.row_stride;
-        write_rows_of(out, row, 0, 1, channels, plans, blank, &w, streamed);
+        if (streamed) stream_row(out, row, channels, plans, blank, &w);
+        else store_rows(out, row, 0, 1, channels, plans, blank, &w);
         y++, out += w.width;
     }
     p->later->next = later.next, p->later->turns = later.turns;
