@@ -235,3 +235,17 @@ def test_random_apply_takes_its_ops_so_often():
     rows = changed([[[1, 2]]] * 3000, apply).reshape(-1, 2)
     assert np.unique(rows, axis=0).tolist() == [[1, 2], [253, 254]]
     assert 0.27 < (rows[:, 0] > 1).mean() < 0.33
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear", "bicubic"])
+def test_a_centre_crop_after_a_resize_has_the_pixels_of_the_whole(backend, dtype, interpolation):
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        given, size = rng.integers(1, 150, 2), rng.integers(1, rng.choice([12, 90]), 2)
+        images = rng.integers(256, size=(2, *given, rng.integers(1, 5))).astype(dtype)
+        resize = fs.image.Resize(size.tolist(), interpolation)
+        crop = fs.image.CenterCrop(rng.integers(1, size + 1).tolist())
+        batches = fs.Dataset(images).batch(2)
+        apart = batches.augment(resize).augment(crop).next_batch()
+        assert np.array_equal(batches.augment(resize, crop).next_batch(), apart)

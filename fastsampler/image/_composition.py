@@ -53,10 +53,15 @@ class InSequence(Op):
         return repr([op for op in self._inner if op._is_written])
 
     def _compile(self, canvas: Canvas) -> Instruction:
-        inner = []
+        inner: list[Instruction] = []
         for op in self._inner:
-            inner.append(op._compile(canvas))
-            canvas = inner[-1].canvas
+            step = op._compile(canvas)
+            canvas = step.canvas
+            if step.name == "center_crop" and inner and inner[-1].name == "resize":
+                # The resize need not make the pixels that the crop would drop.
+                kept = {"kept_height": canvas.height, "kept_width": canvas.width}
+                inner[-1] = inner[-1]._replace(parameters={**inner[-1].parameters, **kept})
+            inner.append(step)
         return Instruction("sequence", canvas, inner=inner)
 
     def _check_units(self, normalised: bool, white: int | None) -> None:

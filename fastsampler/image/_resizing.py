@@ -64,7 +64,8 @@ class Resize(_Resizing):
         if max(height, width) > MAX_SIDE:
             raise ValueError(f"a resized side must be at most 2**20, got {height} x {width}")
         resized = canvas._replace(height=height, width=width)
-        return Instruction("resize", resized, {**size, "filter": self._filter})
+        kept = {"kept_height": 0, "kept_width": 0}  # all of it, unless a CenterCrop follows
+        return Instruction("resize", resized, {**size, **kept, "filter": self._filter})
 
     def _resized(self, height: int, width: int) -> tuple[int, int]:
         """As the kernel works it out for each image."""

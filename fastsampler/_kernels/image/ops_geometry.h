@@ -53,18 +53,25 @@ static int run_cutout(run_state *run, const fs_instruction *op) {
 }
 
 /* To `height` and `width`. Or, with no width, the shorter side to `height` if that is given, and
- * the longer to at most `longest` if that is. */
-PARAMETERS(resize, int64_t height, width, longest, filter;);
+ * the longer to at most `longest` if that is. A crop that follows may keep only the middle. */
+PARAMETERS(resize, int64_t height, width, longest, filter, kept_height, kept_width;);
 static int run_resize(run_state *run, const fs_instruction *op) {
     const resize_parameters *r = op->parameters;
     const view *at = &run->image.at;
     const int filter = prepare_filter(run, (int)r->filter), upright = at->width <= at->height;
-    if (r->width) return resize(&run->image, r->height, r->width, filter);
-    int64_t shorter = FS_MIN(at->height, at->width), longer = FS_MAX(at->height, at->width);
-    if (r->height) longer = r->height * longer / shorter, shorter = r->height;
-    if (r->longest && (!r->height || longer > r->longest))
-        shorter = FS_MAX(r->longest * shorter / longer, 1), longer = r->longest;
-    return resize(&run->image, upright ? longer : shorter, upright ? shorter : longer, filter);
+    int64_t height = r->height, width = r->width;
+    if (!width) {
+        int64_t shorter = FS_MIN(at->height, at->width), longer = FS_MAX(at->height, at->width);
+        if (r->height) longer = r->height * longer / shorter, shorter = r->height;
+        if (r->longest && (!r->height || longer > r->longest))
+            shorter = FS_MAX(r->longest * shorter / longer, 1), longer = r->longest;
+        height = upright ? longer : shorter, width = upright ? shorter : longer;
+    }
+    if (!r->kept_height || r->kept_height > height || r->kept_width > width)
+        return resize(&run->image, height, width, filter);
+    const frame middle = {centred(height - r->kept_height), centred(width - r->kept_width),
+                          r->kept_height, r->kept_width};
+    return resize_part(&run->image, height, width, middle, filter);
 }
 
 typedef struct {

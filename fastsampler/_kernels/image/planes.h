@@ -8,7 +8,8 @@
 
 /* Which source pixels make each pixel along one axis of a resize. */
 typedef struct {
-    ptrdiff_t size, taps, step;
+    ptrdiff_t whole, start, size; /* of the `whole` axis, it makes `size` pixels from `start` on */
+    ptrdiff_t taps, step;
     int32_t *first;  /* of the `taps` neighbours that make each pixel */
     double *weights; /* for each tap, `step` of them: one for each pixel */
 } resampling;

@@ -14,10 +14,11 @@ enum { NEAREST, BILINEAR, BICUBIC }; /* also how many pixels each filter reaches
 
 FS_INLINE ptrdiff_t whole_vectors(ptrdiff_t count) { return (count + 31) / 32 * 32; }
 
-FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t size, int filter) {
-    const ptrdiff_t reach = (2 * filter * FS_MAX(given, size) + size - 1) / size;
+FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t whole, ptrdiff_t start, ptrdiff_t size,
+                                  int filter) {
+    const ptrdiff_t reach = (2 * filter * FS_MAX(given, whole) + whole - 1) / whole;
     const ptrdiff_t taps = FS_MAX(FS_MIN(reach, given), 1);
-    return (resampling){size, taps, taps > MAX_QUICK_TAPS ? size : whole_vectors(size), NULL, NULL};
+    return (resampling){whole, start, size, taps, taps > MAX_QUICK_TAPS ? size : whole_vectors(size)};
 }
 
 FS_INLINE ptrdiff_t axis_bytes(const resampling *axis) {
@@ -26,13 +27,14 @@ FS_INLINE ptrdiff_t axis_bytes(const resampling *axis) {
 
 FS_INLINE void weigh_axis(const resampling *axis, double scale, int filter) {
     const int count = (int)axis->step, last = (int)axis->size - 1;
-    const double narrowing = 1 / FS_MAX(scale, 1);
+    const double narrowing = 1 / FS_MAX(scale, 1), centre = (double)axis->start + 0.5;
     const int32_t *restrict first = axis->first;
     double *restrict totals = axis->weights + axis->taps * count;
     for (int t = 0; t < axis->taps; t++) {
         double *restrict weights = axis->weights + (ptrdiff_t)t * count;
         for (int i = 0; i < count; i++) {
-            const double gap = (first[i] + t + 0.5 - (FS_MIN(i, last) + 0.5) * scale) * narrowing;
+            const double gap =
+                (first[i] + t + 0.5 - (FS_MIN(i, last) + centre) * scale) * narrowing;
             const double x = FS_MIN(FS_ABS(gap), filter);
             weights[i] = filter == BILINEAR ? 1 - x
                          : x < 1            ? (1.5 * x - 2.5) * x * x + 1
@@ -49,23 +51,34 @@ FS_INLINE void weigh_axis(const resampling *axis, double scale, int filter) {
 static void plan_axis(resampling *axis, char *memory, ptrdiff_t given, int filter) {
     const int count = (int)axis->step, last = (int)axis->size - 1;
     const int latest = (int)(given - axis->taps);
-    const double size = (double)axis->size, scale = (double)given / size;
-    const double back = filter * FS_MAX(scale, 1) - 0.5;
+    const double whole = (double)axis->whole, scale = (double)given / whole;
+    const double back = filter * FS_MAX(scale, 1) - 0.5, centre = (double)axis->start + 0.5;
     axis->weights = (double *)memory;
     int32_t *restrict first = axis->first = (int32_t *)(axis->weights + (axis->taps + 1) * count);
     for (ptrdiff_t i = count; i < whole_vectors(axis->size); i++) first[i] = 0;
     if (filter == NEAREST) {
         for (int i = 0; i < count; i++)
-            first[i] = (int)((FS_MIN(i, last) + 0.5) * (double)given / size);
+            first[i] = (int)((FS_MIN(i, last) + centre) * (double)given / whole);
         for (int i = 0; i < count; i++) axis->weights[i] = 1;
         return;
     }
     for (int i = 0; i < count; i++) {
-        const int start = (int)FS_MAX((FS_MIN(i, last) + 0.5) * scale - back, 0);
+        const int start = (int)FS_MAX((FS_MIN(i, last) + centre) * scale - back, 0);
         first[i] = FS_MIN(start, latest);
     }
     if (filter == BILINEAR) weigh_axis(axis, scale, BILINEAR);
     else weigh_axis(axis, scale, BICUBIC);
+}
+
+/* Counts source pixels from the first that the axis reads, and tells which that is. */
+FS_INLINE ptrdiff_t skip_unread(resampling *axis) {
+    const int32_t skipped = axis->first[0];
+    for (ptrdiff_t i = 0; skipped && i < axis->step; i++) axis->first[i] -= skipped;
+    return skipped;
+}
+
+FS_INLINE ptrdiff_t pixels_read(const resampling *axis) {
+    return axis->first[axis->size - 1] + axis->taps;
 }
 
 /* The quick way, for bytes: across with 14-bit weights into a ring of rows in 16 bits, and then
@@ -205,35 +218,42 @@ static void resize_by_picking(char *to, const char *from, ptrdiff_t row_stride, 
     }
 }
 
-static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
-    if (height == p->at.height && width == p->at.width) return FS_OK;
+/* Resizes to `height` x `width`, and keeps that `part` of the result. */
+static int resize_part(picture *p, ptrdiff_t height, ptrdiff_t width, frame part, int filter) {
+    if (height == p->at.height && width == p->at.width) {
+        p->at = window(p->at, part.top, part.left, part.height, part.width);
+        return FS_OK;
+    }
     if (FS_MAX(FS_MAX(height, width), FS_MAX(p->at.height, p->at.width)) > MAX_RESIZED_SIDE)
         return FS_BAD_SIZE;
     const int status = make_room(p, height, width);
     if (status) return status;
     if (filter != NEAREST) make_workable(p);
-    const int reads_past = filter != NEAREST || p->type == FS_UINT8; /* picking never does */
-    if ((reads_past && !p->owned) || p->at.pixel_stride != p->item) write_dense(p, NULL, 1);
 
-    const view from = p->at;
-    resampling xs = measure_axis(from.width, width, filter);
-    resampling ys = measure_axis(from.height, height, filter);
+    const view given = p->at;
+    resampling xs = measure_axis(given.width, width, part.left, part.width, filter);
+    resampling ys = measure_axis(given.height, height, part.top, part.height, filter);
     byte_resizer resizer = {xs.step, (xs.taps + 1) / 2, .overshoots = filter == BICUBIC};
-    const int quick = p->type == FS_UINT8 && from.width <= MAX_QUICK_SHRINK * width &&
+    const int quick = p->type == FS_UINT8 && given.width <= MAX_QUICK_SHRINK * width &&
                       ys.taps <= MAX_QUICK_TAPS;
     const ptrdiff_t planned = axis_bytes(&xs) + axis_bytes(&ys);
     char *work =
-        work_room(p, planned + (quick ? resizer_bytes(&resizer, &ys) : planned + 8 * from.width));
+        work_room(p, planned + (quick ? resizer_bytes(&resizer, &ys) : planned + 8 * given.width));
     if (!work) return FS_NO_MEMORY;
-    plan_axis(&xs, work, from.width, filter);
-    plan_axis(&ys, work + axis_bytes(&xs), from.height, filter);
+    plan_axis(&xs, work, given.width, filter);
+    plan_axis(&ys, work + axis_bytes(&xs), given.height, filter);
+    const ptrdiff_t top = skip_unread(&ys), left = skip_unread(&xs);
     if (quick) plan_resizer(&resizer, work + planned, &xs, &ys);
 
-    p->at = dense_view(p, take_scratch(p), height, width, 1);
+    p->at = window(given, top, left, pixels_read(&ys), pixels_read(&xs));
+    const int reads_past = filter != NEAREST || p->type == FS_UINT8; /* picking never does */
+    if ((reads_past && !p->owned) || p->at.pixel_stride != p->item) write_dense(p, NULL, 1);
+    const view from = p->at;
+    p->at = dense_view(p, take_scratch(p), part.height, part.width, 1);
     for (ptrdiff_t c = 0; c < p->channels; c++) {
         const char *plane = from.data + c * from.channel_stride;
         char *to = (char *)p->at.data + c * p->at.channel_stride;
-        if (quick) resize_quickly(to, plane, from.row_stride, width, &resizer, &ys, p);
+        if (quick) resize_quickly(to, plane, from.row_stride, part.width, &resizer, &ys, p);
         else if (filter == NEAREST)
             resize_by_picking(to, plane, from.row_stride, p->item, &xs, &ys, p->later);
         else
@@ -242,4 +262,8 @@ static int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
     }
     if (filter != NEAREST) keep_in_range(p);
     return FS_OK;
+}
+
+FS_INLINE int resize(picture *p, ptrdiff_t height, ptrdiff_t width, int filter) {
+    return resize_part(p, height, width, (frame){0, 0, height, width}, filter);
 }
