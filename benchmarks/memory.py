@@ -4,7 +4,7 @@ import contextlib
 import ctypes
 import gc
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -39,3 +39,17 @@ def _private_megabytes(field: str) -> float:
     status = Path("/proc/self/status").read_text()
     kib = {name: int(size) for name, size in re.findall(r"(\w+):\s+(\d+) kB", status)}
     return (kib[field] - kib.get("RssFile", 0) - kib.get("RssShmem", 0)) * 1024 / 1e6
+
+
+def capped[T](items: Iterable[T], megabytes: int) -> Iterator[T]:
+    """The items, while the system refuses this process more than so much further memory."""
+    import resource
+
+    pages = int(Path("/proc/self/statm").read_text().split()[5])  # of data and stack
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    cap = pages * resource.getpagesize() + megabytes * 10**6
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, before[1]))
+    try:
+        yield from items
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)

@@ -8,10 +8,11 @@ import numpy as np
 
 import fastsampler as fs
 
+from .. import memory
 from ..data import Data, noise
 from ..peers import Lazy, numpy_rows
-from ..targets import Target, faster, near_floor
-from ..workload import Batches, Workload, mapped
+from ..targets import Target, faster, near_floor, under_megabytes
+from ..workload import Batches, Epochs, Workload, mapped
 
 pa, pq, zarr, h5py = map(Lazy, ("pyarrow", "pyarrow.parquet", "zarr", "h5py"))
 
@@ -78,6 +79,21 @@ def _store(name: str, data: Callable, library: str, target: Target, size: int = 
     return Workload(name, data, ours, peers, [target], floor=in_order, size=size, needs=library)
 
 
+def _gigabyte(data: Data) -> fs.Dataset:
+    """A zarr array in rows of 1 KB, written a chunk at a time."""
+    block, rows = noise(1024, 256).astype(np.float32), data.rows(1_024_000)
+    array = zarr.create_array(data.new_folder(), shape=(rows, 256), chunks=block.shape, dtype="f4")
+    for start in range(0, rows, len(block)):
+        array[start : start + len(block)] = block[: rows - start]
+    return fs.Dataset(array)
+
+
+def _capped(rows: fs.Dataset, size: int) -> Batches:
+    """With a buffer of 64 MB, in a process that may take only 256 MB more."""
+    sampler = rows.shuffle_chunks(61 * 1024, seed=0).batch(size).prefetch()
+    return Epochs(lambda: memory.capped(sampler, megabytes=256))
+
+
 WORKLOADS = [
     Workload(
         "table of 20 columns",
@@ -92,4 +108,13 @@ WORKLOADS = [
     _store("store Parquet", _parquet, "pyarrow", faster(1.1, "pyarrow"), size=1024),
     _store("store zarr, zstd", partial(_chunked, _write_zarr), "zarr", near_floor(15)),
     _store("store HDF5, lzf", partial(_chunked, _write_hdf5), "h5py", near_floor(15)),
+    Workload(
+        "store beyond memory",
+        _gigabyte,
+        _capped,
+        {},
+        [under_megabytes(128)],
+        same="shapes",
+        needs="zarr",
+    ),
 ]

@@ -56,7 +56,8 @@ static void draw_slots(int64_t *restrict out, ptrdiff_t count, uint64_t key, int
 #else
     if (fill <= UINT32_MAX) sure = draw_slots_by_fours(out, count, state, fill, draining);
     state += (uint64_t)sure * FS_GOLDEN;
-    for (ptrdiff_t i = sure; i < count; i++, state += FS_GOLDEN) out[i] = (int64_t)fs_bits(state, 0);
+    for (ptrdiff_t i = sure; i < count; i++, state += FS_GOLDEN)
+        out[i] = (int64_t)fs_bits(state, 0);
     for (; sure < count; sure++) {
         uint64_t low, bound = (uint64_t)fill - ((uint64_t)sure & shrinking);
         out[sure] = (int64_t)fs_multiply((uint64_t)out[sure], bound, &low);

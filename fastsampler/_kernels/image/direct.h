@@ -8,7 +8,7 @@
 #if LANES >= 8
 #define WINDOW_BYTES (4 * WINDOW_LANES)
 #define NO_PIXEL 0x80 /* as a pick, it gives zero */
-#define UPPER_BYTES ((int32_t)0x80808000)
+#define UPPER_BYTES ((int32_t)0x80808000) /* of a lane, which are zero too */
 
 /* For each lane of one of a row's vectors: where its window on a source row starts, and which byte
  * of the window is the first of its pixel. The last vector overlaps the one before. */

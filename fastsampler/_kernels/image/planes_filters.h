@@ -78,8 +78,10 @@ FS_INLINE void NAMED(resize_line)(PIXEL *to, const REAL *line, const resampling 
     for (ptrdiff_t at = 0; at < across->size; at += WIDTH) {
         const WHOLES first = *(const WHOLES *)(across->first + at);
         VECTOR sum = ALL(0);
-        for (ptrdiff_t t = 0; t < across->taps; t++)
-            sum += VALUES_AT(line + t, first, vectors) * LOAD_REALS(weights + t * across->step + at);
+        for (ptrdiff_t t = 0; t < across->taps; t++) {
+            const VECTOR weight = LOAD_REALS(weights + t * across->step + at);
+            sum += VALUES_AT(line + t, first, vectors) * weight;
+        }
         if (IS_BYTES) sum = CLIP(sum, 255);
         NAMED(store_rounded)(to + at, sum);
     }

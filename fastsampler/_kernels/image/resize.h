@@ -18,7 +18,8 @@ FS_INLINE resampling measure_axis(ptrdiff_t given, ptrdiff_t whole, ptrdiff_t st
                                   int filter) {
     const ptrdiff_t reach = (2 * filter * FS_MAX(given, whole) + whole - 1) / whole;
     const ptrdiff_t taps = FS_MAX(FS_MIN(reach, given), 1);
-    return (resampling){whole, start, size, taps, taps > MAX_QUICK_TAPS ? size : whole_vectors(size)};
+    const ptrdiff_t step = taps > MAX_QUICK_TAPS ? size : whole_vectors(size);
+    return (resampling){whole, start, size, taps, step};
 }
 
 FS_INLINE ptrdiff_t axis_bytes(const resampling *axis) {

@@ -112,7 +112,8 @@ static int change_tones(picture *p, int change, double amount) {
         case SATURATION: kernels->saturate(to, from, pixels, amount, top); break;
         case GREY:
             kernels->to_grey(to, from, pixels, top);
-            memcpy(to + plane, to, (size_t)plane), memcpy(to + 2 * plane, to, (size_t)plane);
+            if (p->channels == 3) p->at.channel_stride = 0; /* one plane serves as all three */
+            else memcpy(to + plane, to, (size_t)plane), memcpy(to + 2 * plane, to, (size_t)plane);
             break;
         case HUE: kernels->turn_hue(to, from, pixels, amount, top); break;
         case POSTERIZE: kernels->posterize(to, from, count, (int)amount, top); break;
