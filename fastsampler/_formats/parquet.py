@@ -232,6 +232,9 @@ class ParquetSource(Source):
         return containers.as_source(no_rows, self.field.name).open()
 
     def open_slices(self) -> SliceReader:
+        # pyarrow sets itself up at its first conversion. Without the GIL, two threads that both
+        # start on that wait for each other for ever.
+        pa.array([0]).to_numpy(zero_copy_only=False)
         return self._between
 
     def _between(self, start: int, stop: int, shared: dict[Any, Any] | None) -> Any:
