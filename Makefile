@@ -11,7 +11,7 @@ demo: .venv-examples/ready
 	.venv-examples/bin/python examples/train_mnist.py
 
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest -q
+	.venv-test/bin/python -m pytest -q -n auto --maxprocesses 4
 
 test-frameworks: .venv-frameworks/ready
 	.venv-frameworks/bin/python -m pytest -q -o addopts= tests/frameworks
