@@ -193,7 +193,7 @@ def test_windows_that_do_not_overlap_can_be_split():
 
 @pytest.mark.parametrize("shape", [(), (3,), (2, 0), (2, 40)])
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("dtypes", ["i1 u2 i8", "f2 f4 f8", "u1 i4 >i2", "c8 c16 c8"])
+@pytest.mark.parametrize("dtypes", ["i1 u2 i8", "f2 f4 f8", "u1 i4 >i2", "c8 c16 c8", "f4 f4 f4"])
 def test_parts_of_unlike_types_and_layouts_read_as_their_concatenation(shape, order, dtypes):
     rng = np.random.default_rng(0)
     parts = [
@@ -204,3 +204,11 @@ def test_parts_of_unlike_types_and_layouts_read_as_their_concatenation(shape, or
     sampler = fs.concat(map(fs.Dataset, parts)).with_index().shuffle(seed=0).batch(16)
     for rows, indices in [*sampler, *sampler.prefetch()]:
         assert_same(rows, whole[indices])
+
+
+def test_many_parts_of_unlike_strides_read_as_their_concatenation():
+    rng = np.random.default_rng(0)
+    parts = [np.asfortranarray(rng.random((rows, 9))) for rows in rng.integers(40, size=30)]
+    rows = rng.integers(sum(map(len, parts)), size=700)
+    sampler = fs.concat(map(fs.Dataset, parts))[rows].batch(300)
+    assert_same(joined(sampler.prefetch(threads=2)), np.concatenate(parts)[rows])

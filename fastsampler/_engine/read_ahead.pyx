@@ -9,7 +9,7 @@ from fastsampler._sources.plans cimport Plan
 import weakref
 from collections import deque
 
-from fastsampler._orders.chunks import PHASES
+from fastsampler._orders import chunks
 from fastsampler._sources import cached
 
 cdef enum:
@@ -72,9 +72,9 @@ cdef class ReadAheadPlanner(Planner):
         return plan
 
 
-def chunks_ahead(opened, threads):
+cdef chunks_ahead(opened, threads):
     cache = opened.cache
     if opened.is_buffer:  # enough for the lanes that change chunk together, and for the threads
-        return max(-(-cache.capacity // PHASES), min(threads, cache.capacity // 2))
+        return max(-(-cache.capacity // chunks.PHASES), min(threads, cache.capacity // 2))
     chunk_bytes = cache.chunk_rows * sum([field.row_bytes for field in cache.fields])
     return max(min(2 * threads + cache.capacity, cached.MAX_BYTES // max(chunk_bytes, 1)), 1)

@@ -21,7 +21,7 @@ from fastsampler._sources.decoded import DecodedSource
 from fastsampler._sources.items import RowSource, Stacker
 from fastsampler._sources.ownership import HeldArray
 from fastsampler._sources.part_places import by_part
-from fastsampler._sources.part_reader import PartwiseReader
+from fastsampler._sources.part_reader import PartwiseReader, UnlikeArraysReader
 from fastsampler._sources.pieces import end_to_end
 from fastsampler._sources.ragged_readers import RaggedReader
 from fastsampler._sources.readers import PythonReader, Reader, TreeReader
@@ -235,6 +235,9 @@ class ConcatSource(Source):
             return parts[0].joined(parts).open()
         if self.spec.is_sequence and (arrays := self.sequences()):
             return ragged.gathering(arrays, self.spec)
+        starts = _starts([part.length for part in parts])
+        if all(part.in_place and not part.on_disk and part.spec == self.spec for part in parts):
+            return UnlikeArraysReader(starts, [part.open() for part in parts], self.spec)
         if (dtype := self.spec.dtype) is not None and is_real(dtype) and not self.spec.is_ragged:
             each_part = list(map(_as_single_values, parts))
             if all(each_part):
@@ -248,7 +251,7 @@ class ConcatSource(Source):
                 return reader
             return TreeReader(reader, lambda piece: self._conformed(piece, part))
 
-        return PartwiseReader(_starts([part.length for part in parts]), reader_of)
+        return PartwiseReader(starts, reader_of)
 
 
 class RowConcatSource(RowSource):
